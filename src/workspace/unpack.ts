@@ -1,0 +1,64 @@
+import { mkdir, symlink } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { extract, type ReadEntry } from "tar";
+import { limits, megabytes } from "./limits.ts";
+import { EXECUTABLE, FILE, type Mode, SYMLINK, WorkspaceError } from "./types.ts";
+
+export type Listing = Map<string, { mode: Mode; sizeBytes: number }>;
+
+export function isGitPath(path: string): boolean {
+  return /(^|\/)\.git(\/|$)/i.test(path);
+}
+
+/** Unpacks a repository's archive into `dir`. Limits are checked on each header, before its file is written. */
+export async function unpack(archive: NodeJS.ReadableStream, dir: string): Promise<Listing> {
+  const listing: Listing = new Map();
+  const links = new Map<string, string>();
+  const refusal = new AbortController();
+  let entries = 0;
+  let totalBytes = 0;
+
+  function admit(entry: ReadEntry): boolean {
+    totalBytes += entry.size;
+    if (++entries > limits.repositoryFiles) refusal.abort(tooLarge(`${limits.repositoryFiles} files and folders`));
+    if (totalBytes > limits.repositoryBytes) refusal.abort(tooLarge(megabytes(limits.repositoryBytes)));
+    const parts = entry.path.split("/").slice(1);
+    const path = parts.join("/");
+    if (refusal.signal.aborted || !path || isGitPath(path)) return false;
+    if (parts.some((part) => ["", ".", ".."].includes(part))) return false;
+    if (entry.type === "SymbolicLink" && entry.linkpath) {
+      links.set(path, entry.linkpath);
+      listing.set(path, { mode: SYMLINK, sizeBytes: Buffer.byteLength(entry.linkpath) });
+    }
+    if (entry.type !== "File") return false;
+    const isExecutable = (entry.mode ?? 0) & 0o100;
+    entry.mode = isExecutable ? 0o755 : 0o644;
+    listing.set(path, { mode: isExecutable ? EXECUTABLE : FILE, sizeBytes: entry.size });
+    return true;
+  }
+
+  await mkdir(dir);
+  const files = extract({
+    cwd: dir,
+    strip: 1,
+    strict: true,
+    sync: true,
+    preserveOwner: false,
+    filter: (_, entry) => admit(entry as ReadEntry),
+  });
+  await pipeline(Readable.from(archive), files, { signal: refusal.signal }).catch((error) => {
+    refusal.signal.throwIfAborted();
+    throw error;
+  });
+  refusal.signal.throwIfAborted();
+  // Symlinks come last, after every folder, so that nothing is ever written through one.
+  for (const path of links.keys()) await mkdir(dirname(join(dir, path)), { recursive: true });
+  for (const [path, target] of links) await symlink(target, join(dir, path));
+  return listing;
+}
+
+function tooLarge(limit: string): WorkspaceError {
+  return new WorkspaceError(`The repository is over the limit of ${limit}, so its files cannot be used.`);
+}
