@@ -28,14 +28,14 @@ export function safeMarkdown(text: string): string {
 
 /** Parts of at most `maxChars`, each safe on its own. */
 export function safeParts(text: string, maxChars: number): string[] {
-  function fit(source: string, roomChars: number): string[] {
+  function partsOf(source: string, roomChars: number): string[] {
     return splitMarkdown(source, roomChars).flatMap((part) => {
       const safe = safeMarkdown(part);
       if (safe.length <= maxChars) return [safe];
-      return fit(part, Math.floor((0.9 * part.length * maxChars) / safe.length));
+      return partsOf(part, Math.floor((0.9 * part.length * maxChars) / safe.length));
     });
   }
-  return fit(text, maxChars);
+  return partsOf(text, maxChars);
 }
 
 /** One line with no formatting, at most `maxChars` long once escaped. */

@@ -11,7 +11,8 @@ const MAX_DELIMITERS_PER_BLOCK = 4000;
 const MAX_PASSES = 6;
 const PARSE_TIMEOUT_MS = 3000;
 const DEEP_NESTING = /^(?:[ \t]*(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])){50}/m;
-const DELIMITER = /[*~[\]]|(?<![a-z\d])_|_(?![a-z\d])/gi;
+const BLOCK_START = /\n(?=\n| {0,8}(?:[-+*] |\d{1,9}\. |\|))/;
+const DELIMITER = /[*~[]|<[!?]|(?<![a-z\d])_|_(?![a-z\d])/gi;
 
 const options = {
   extensions: [gfm()],
@@ -22,7 +23,7 @@ const watchdog = { script: new Script("run()"), context: createContext() };
 
 /** Undefined for text that would stall the parser, which is quadratic on some shapes. */
 export function parseMarkdown(source: string): Root | undefined {
-  const blocks = source.replace(/^```[\s\S]*?^```/gm, "").split("\n\n");
+  const blocks = source.replace(/^```[\s\S]*?^```/gm, "").split(BLOCK_START);
   const isDense = (block: string): boolean => (block.match(DELIMITER)?.length ?? 0) > MAX_DELIMITERS_PER_BLOCK;
   if (DEEP_NESTING.test(source) || blocks.some(isDense)) return undefined;
   // The checks above catch known shapes at once. Only a script's timeout can interrupt the rest.

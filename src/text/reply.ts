@@ -30,7 +30,13 @@ export function matchOption(words: string, options: readonly string[]): number |
 }
 
 export function readReply({ words, quoted, writtenAt, questions }: Reply): Reading {
-  if (words.trim() === "") return { kind: "discussion" };
+  if (words.trim() === "") {
+    // A comment that is only `>1K` looks like a quote.
+    const typed = questions.flatMap(({ options }) => matchingTexts(`>${quoted}`, options));
+    return typed.length > 0
+      ? readReply({ words: `>${quoted}`, quoted: "", writtenAt, questions })
+      : { kind: "discussion" };
+  }
   // GitHub gives whole seconds, so a reply in the same second as the question counts.
   const asked = questions.filter(({ askedAt }) => Math.floor(askedAt / 1000) <= Math.floor(writtenAt / 1000));
   const isQuoting = quoted.trim() !== "";
@@ -95,8 +101,9 @@ function comparable(text: string): string {
     .replace(/(?![0-9])\p{Nd}/gu, asciiDigit)
     .replace(/[\p{Pd}−]/gu, "-")
     .replace(/[‘’]/g, "'")
-    .replace(/[`\\\uFE0F\u20E3]/gu, "")
+    .replace(/[`\\]|\uFE0F|\u20E3/gu, "")
     .replace(/\s+/g, " ")
+    .replace(/(?<=[<>]) /g, "")
     .replace(/(?<=\w) ?- ?(?=\d)/g, "-")
     .replace(/^[ *_"'“«]+|[ *_"'”».,;:!。、।]{1,12}$/g, "")
     .replaceAll("**", "");

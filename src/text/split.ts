@@ -3,8 +3,8 @@ import { normalizeLines } from "./markdown.ts";
 /** Lines that belong together. If they must be parted, each later piece opens with `head` and each earlier ends with `foot`. */
 type Block = { text: string; head: string; foot: string };
 
-const FENCE = /^((?:[ \t>]|[-+*] |\d{1,9}[.)] ){0,40})(`{3,}(?!.*`)|~{3,})(.*)/;
-const TABLE_HEAD = /^.*\|.*\n(?=.*-)[ \t|:-]+\n/;
+const FENCE = /^((?:[ \t>]|[-+*] |\d{1,9}[.)] ){0,40})(`{3,}(?=[^`]*$)|~{3,})(.*)/;
+const TABLE_HEAD = /^[^|\n]*\|.*\n(?=.*-)[ \t|:-]+\n/;
 const graphemes = new Intl.Segmenter();
 
 /** Parts of at most `maxChars`, cut between blocks where possible. It reads lines, so any length is quick. */
