@@ -1,11 +1,19 @@
 import { decodeHTMLStrict } from "entities";
 import type { Nodes, Root } from "mdast";
 import { cleanPlain } from "../text/clean.ts";
-import { applyEdits, descendants, type Edit, editMatches, normalizeLines, settle, spanOf } from "../text/markdown.ts";
+import {
+  applyEdits,
+  BREAK,
+  descendants,
+  type Edit,
+  editMatches,
+  imageAsLink,
+  normalizeLines,
+  settle,
+  spanOf,
+} from "../text/markdown.ts";
 import { prefixWithin, splitMarkdown } from "../text/split.ts";
 
-/** A zero-width space: the text reads the same, but GitHub and other bots no longer recognise it. */
-const BREAK = "\u200B";
 const MENTION = /(?<![a-z\d])@(?=[a-z\d])/gi;
 const MARKER = /<!--\s*(?=cord)/gi;
 const COMMAND = /^[ \t]*(?=\/(?:cord\b|[a-z][\w-]*(?:\s|$)))/gim;
@@ -90,7 +98,7 @@ function unsafeIn(node: Nodes, source: string, hasMath: boolean): Edit[] {
       return /^<br ?\/?>$/i.test(node.value) ? [] : editMatches(source, span, /</g, () => "&lt;");
     case "image":
     case "imageReference":
-      return [{ start, end: start + 2, text: `${source[start - 1] === "!" ? BREAK : ""}[${node.alt ? "" : "image"}` }];
+      return [imageAsLink(node, source)];
     case "inlineCode":
       // GitHub reads $`…`$ as mathematics, and does not read very long runs of backticks as code.
       if (source.startsWith("`".repeat(80), start)) return editMatches(source, span, /`/g, () => "\\`");

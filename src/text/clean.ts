@@ -155,8 +155,8 @@ function hiddenIn(node: Nodes, source: string, labels: Map<string, string>): Edi
       return node.title || label ? replaceFrom(start, `[${label ?? node.identifier}]: ${destination(node.url)}`) : [];
     }
     case "code": {
-      const opening = node.meta ? /^([`~]+[ \t]*[^ \t\n]+).*/.exec(source.slice(start, end)) : null;
-      return opening ? [{ start, end: start + opening[0].length, text: opening[1] ?? "" }] : [];
+      const [opening = "", kept = ""] = /^( *[`~]+[ \t]*[\w+#.-]{0,30}).*/.exec(source.slice(start, end)) ?? [];
+      return node.lang ? [{ start, end: start + opening.length, text: kept }] : [];
     }
     case "table":
       return node.children.flatMap((row) => {

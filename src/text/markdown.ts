@@ -1,5 +1,5 @@
 import { createContext, Script } from "node:vm";
-import type { Nodes, Root } from "mdast";
+import type { Image, ImageReference, Nodes, Root } from "mdast";
 import { fromMarkdown } from "mdast-util-from-markdown";
 import { gfmFromMarkdown } from "mdast-util-gfm";
 import { gfm } from "micromark-extension-gfm";
@@ -7,12 +7,15 @@ import { gfm } from "micromark-extension-gfm";
 export type Span = { start: number; end: number };
 export type Edit = Span & { text: string };
 
-const MAX_DELIMITERS_PER_BLOCK = 4000;
+/** A zero-width space: the text reads the same, but services and other bots no longer recognise it. */
+export const BREAK = "\u200B";
+
+const MAX_DELIMITERS_PER_BLOCK = 6000;
 const MAX_PASSES = 6;
 const PARSE_TIMEOUT_MS = 3000;
 const DEEP_NESTING = /^(?:[ \t]*(?:>|[-+*][ \t]|\d{1,9}[.)][ \t])){50}/m;
 const BLOCK_START = /\n(?=\n| {0,8}(?:[-+*] |\d{1,9}\. |\|))/;
-const DELIMITER = /[*~[]|<[!?]|(?<![a-z\d])_|_(?![a-z\d])/gi;
+const DELIMITER = /[*~[\]]|<[!?]|(?<![a-z\d])_|_(?![a-z\d])/gi;
 
 const options = {
   extensions: [gfm()],
@@ -55,6 +58,11 @@ export function editMatches(source: string, span: Span, pattern: RegExp, change:
     const text = change(match);
     return text === match ? [] : [{ start: span.start + index, end: span.start + index + match.length, text }];
   });
+}
+
+export function imageAsLink(node: Image | ImageReference, source: string): Edit {
+  const { start } = spanOf(node);
+  return { start, end: start + 2, text: `${source[start - 1] === "!" ? BREAK : ""}[${node.alt ? "" : "image"}` };
 }
 
 /** Where edits overlap, the earlier one's text stands for both. */

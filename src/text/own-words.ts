@@ -27,13 +27,15 @@ export function ownWords(comment: string): OwnWords {
   const own: string[] = [];
   const quoted: string[] = [];
   let isSignature = false;
+  let isUnderQuote = false;
   for (let index = 0; index < lines.length; index++) {
     const line = prose[index] ?? "";
     const ahead = prose.slice(index, index + 8);
     const attribution = attributionLength(ahead);
     const hasQuoteMarks = ahead.slice(attribution).find(Boolean)?.startsWith(">");
-    // A command right under a quote renders as part of it.
-    if (line.startsWith(">") || (line.startsWith("/") && prose[index - 1]?.match(/^>.*[^\s>]/))) {
+    isUnderQuote = line.startsWith(">") ? /[^\s>]/.test(line) : isUnderQuote && line !== "";
+    // A line right under a quote renders as part of it. People type answers there, but a command must be unmistakable.
+    if (line.startsWith(">") || (isUnderQuote && /^[/／]/.test(line))) {
       quoted.push((lines[index] ?? "").replace(/^[>\s]+/, ""));
     } else if (attribution > 0 && hasQuoteMarks) {
       index += attribution - 1;

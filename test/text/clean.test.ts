@@ -52,7 +52,7 @@ test("whatever the rendering hides is removed, and cleaning twice changes nothin
     "![SECRET](/i)",
     '[a](/u "SECRET")',
     '<b id="SECRET">',
-    " SECRET ",
+    " js SECRET ",
   ];
   fc.assert(
     fc.property(documents(...hiding), (markdown) => {

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseCommand, parseCommandText } from "../../src/text/command.ts";
+import { ownWords } from "../../src/text/own-words.ts";
 import { documents, seeded, shownText } from "./documents.ts";
 
 test.each([
@@ -44,7 +45,7 @@ test.each([
 test("a command runs only if it renders outside code and quotes", () => {
   fc.assert(
     fc.property(documents("\n/cord stop\n"), (words) => {
-      if (parseCommand(words)) expect(shownText(words, ["code", "blockquote"])).toContain("/cord");
+      if (parseCommand(ownWords(words).words)) expect(shownText(words, ["code", "blockquote"])).toContain("/cord");
     }),
     seeded,
   );
