@@ -1,0 +1,35 @@
+import * as http from "node:http";
+import * as https from "node:https";
+
+const SILENCE_LIMIT_MS = 300_000;
+
+/**
+ * As much of `fetch` as the SDKs need to stream a reply. They accept any async iterable as a body, and leaving out
+ * web streams saves much of a call's CPU time. Node's default agents keep connections alive.
+ */
+export function streamingFetch(url: string | URL | Request, init: RequestInit = {}): Promise<Response> {
+  const { request } = String(url).startsWith("https:") ? https : http;
+  const { method, signal } = init;
+  return new Promise((resolve, reject) => {
+    const headers = Object.fromEntries(init.headers as Headers);
+    const outgoing = request(String(url), { method, headers, signal: signal ?? undefined, timeout: SILENCE_LIMIT_MS });
+    outgoing.on("timeout", () => outgoing.destroy(new Error("The server has been silent for five minutes.")));
+    outgoing.on("error", reject);
+    outgoing.on("response", (incoming) => {
+      const status = incoming.statusCode ?? 0;
+      const head = { status, headers: incoming.headers as Record<string, string> };
+      try {
+        // The body of an error is read with `text()`, which needs a real stream.
+        resolve(
+          status === 200
+            ? Object.defineProperty(new Response(null, head), "body", { value: incoming })
+            : new Response(incoming, head),
+        );
+      } catch (error) {
+        incoming.destroy();
+        reject(error);
+      }
+    });
+    outgoing.end(init.body);
+  });
+}
