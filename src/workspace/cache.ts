@@ -28,7 +28,7 @@ export class Cache {
     fetchMethod: async (home) => new Map(JSON.parse(await readFile(join(home, "listing.json"), "utf8"))),
   });
 
-  constructor(readonly dir: string) {
+  constructor(dir: string) {
     this.#copiesDir = resolve(dir, "copies");
     this.#scratchDir = resolve(dir, "scratch");
   }

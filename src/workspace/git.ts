@@ -7,11 +7,14 @@ interface GitOptions {
   /** Without one, git has no repository, so files that look like one cannot configure it. */
   gitDir?: string;
   signal?: AbortSignal;
+  /** A program, with its arguments, that starts git. */
+  through?: string[];
 }
 
 /** Starts git with no configuration or environment from this machine or from the repository. */
 export function startGit(args: string[], options: GitOptions): ChildProcessWithoutNullStreams {
-  const { cwd, gitDir = "/dev/null", signal } = options;
+  const { cwd, gitDir = "/dev/null", signal, through = [] } = options;
+  const [program, ...rest] = [...through, "git", ...args] as [string, ...string[]];
   const env = {
     PATH: process.env.PATH,
     LC_ALL: "C.UTF-8",
@@ -19,7 +22,7 @@ export function startGit(args: string[], options: GitOptions): ChildProcessWitho
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_CONFIG_GLOBAL: "/dev/null",
   };
-  return spawn("git", args, { cwd, env, signal, killSignal: "SIGKILL" });
+  return spawn(program, rest, { cwd, env, signal, killSignal: "SIGKILL" });
 }
 
 /** Git reports outcomes, such as a count of conflicts, with codes below 128, and failures with the rest. */
@@ -27,6 +30,6 @@ export async function git(args: string[], options: GitOptions, input = ""): Prom
   const child = startGit(args, options);
   child.stdin.on("error", () => {}).end(input);
   const [stdout, stderr, [code]] = await Promise.all([buffer(child.stdout), text(child.stderr), once(child, "close")]);
-  if (code === null || code >= 128) throw new Error(`git ${args[0]} failed: ${stderr.trim()}`);
+  if (code === null || code >= 128) throw new Error(`git failed: ${stderr.trim()}`);
   return { code, stdout };
 }

@@ -20,10 +20,12 @@ export const limits = {
 
   commandMs: 10 * 60_000,
   commandMemoryBytes: 4096 * MB,
-  commandProcesses: 512,
+  commandThreads: 1024,
   /** What one command may write, temporary and ignored files included. */
   commandDiskBytes: 2048 * MB,
   commandOutputBytes: 30_000,
+  /** The time to find what a command changed. */
+  surveyMs: 60_000,
 };
 
 export function megabytes(bytes: number): string {

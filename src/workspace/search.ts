@@ -1,6 +1,4 @@
 import { once } from "node:events";
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { startGit } from "./git.ts";
@@ -43,7 +41,12 @@ export async function search(view: View, input: SearchInput, signal?: AbortSigna
   }
 
   try {
-    if (changed.size) await withFiles(view, changed, (dir) => collect(dir, changed));
+    if (changed.size) {
+      await view.repository.cache.withScratch(async (dir) => {
+        await view.writeOut(changed, dir);
+        await collect(dir, changed);
+      });
+    }
     if (unchanged.size) await collect((await view.copy()).filesDir, unchanged);
   } catch (error) {
     signal?.throwIfAborted();
@@ -91,14 +94,4 @@ function excerpt(line: string, columnBytes: number): string {
   const end = start + EXCERPT_BYTES;
   const middle = bytes.toString("utf8", start, end).replace(/^\uFFFD+|\uFFFD+$/g, "");
   return `${start ? "…" : ""}${middle}${end < bytes.length ? "…" : ""}`;
-}
-
-function withFiles(view: View, paths: Set<string>, use: (dir: string) => Promise<void>): Promise<void> {
-  return view.repository.cache.withScratch(async (dir) => {
-    for (const path of paths) {
-      await mkdir(dirname(join(dir, path)), { recursive: true });
-      await writeFile(join(dir, path), (await view.content(path))?.bytes ?? "");
-    }
-    await use(dir);
-  });
 }

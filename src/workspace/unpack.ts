@@ -48,11 +48,16 @@ export async function unpack(archive: NodeJS.ReadableStream, dir: string): Promi
     preserveOwner: false,
     filter: (_, entry) => admit(entry as ReadEntry),
   });
+  let isWhole = false;
+  files.on("eof", () => {
+    isWhole = true;
+  });
   await pipeline(Readable.from(archive), files, { signal: refusal.signal }).catch((error) => {
     refusal.signal.throwIfAborted();
     throw error;
   });
   refusal.signal.throwIfAborted();
+  if (!isWhole) throw new Error("The repository's archive was cut short.");
   // Symlinks come last, after every folder, so that nothing is ever written through one.
   for (const path of links.keys()) await mkdir(dirname(join(dir, path)), { recursive: true });
   for (const [path, target] of links) await symlink(target, join(dir, path));

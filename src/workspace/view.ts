@@ -1,14 +1,24 @@
-import { readFile, readlink } from "node:fs/promises";
-import { join } from "node:path";
+import { mkdir, readFile, readlink, symlink, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import type { Cache, Copy } from "./cache.ts";
 import { limits, megabytes } from "./limits.ts";
 import { loadSnapshot, type Snapshot, saveSnapshot } from "./snapshots.ts";
-import { type Blobs, type Content, type Head, type Mode, type Source, SYMLINK, WorkspaceError } from "./types.ts";
+import {
+  type Blobs,
+  type Content,
+  EXECUTABLE,
+  type Head,
+  type Mode,
+  type Source,
+  SYMLINK,
+  WorkspaceError,
+} from "./types.ts";
 
 export interface Repository {
   source: Source;
   cache: Cache;
   blobs: Blobs;
+  hiddenPaths: string[];
 }
 
 /** The files at one head, for the length of one operation. The pinned commit is fetched only if it is needed. */
@@ -46,6 +56,17 @@ export class View {
     const entry = this.snapshot.overlay.get(path);
     if (entry === undefined) return this.#pinned(path);
     return entry ? { mode: entry.mode, bytes: Buffer.from(await this.repository.blobs.get(entry.blob)) } : undefined;
+  }
+
+  async writeOut(paths: Iterable<string>, dir: string): Promise<void> {
+    for (const path of paths) {
+      const content = await this.content(path);
+      if (!content) continue;
+      const onDisk = join(dir, path);
+      await mkdir(dirname(onDisk), { recursive: true });
+      if (content.mode === SYMLINK) await symlink(content.bytes, onDisk);
+      else await writeFile(onDisk, content.bytes, { mode: content.mode === EXECUTABLE ? 0o755 : 0o644, flag: "wx" });
+    }
   }
 
   /** Changes or deletes a file in this view. A file that is back as it was pinned leaves the overlay. */

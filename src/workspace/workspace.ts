@@ -1,23 +1,30 @@
 import { Cache } from "./cache.ts";
 import { type EditInput, edit, remove, type WriteInput, write } from "./editing.ts";
 import { type Incoming, merge, mergeAll, pick, unresolved } from "./merging.ts";
+import { resolvePath } from "./paths.ts";
 import { type ListInput, list, type ReadInput, read } from "./reading.ts";
+import { type Ran, type RunInput, run } from "./running.ts";
 import { type SearchInput, search } from "./search.ts";
 import type { Blobs, Change, Head, Merged, Source } from "./types.ts";
 import { type Repository, View } from "./view.ts";
 
-export class Workspaces {
-  readonly #cache: Cache;
-  readonly #blobs: Blobs;
+interface WorkspacesOptions {
+  cacheDir: string;
+  blobs: Blobs;
+  /** Folders that commands must not see even if they are under /usr, such as the database's. */
+  hiddenPaths?: string[];
+}
 
-  constructor({ cacheDir, blobs }: { cacheDir: string; blobs: Blobs }) {
-    this.#cache = new Cache(cacheDir);
-    this.#blobs = blobs;
+export class Workspaces {
+  readonly #shared: Omit<Repository, "source">;
+
+  constructor({ cacheDir, blobs, hiddenPaths = [] }: WorkspacesOptions) {
+    this.#shared = { cache: new Cache(cacheDir), blobs, hiddenPaths: [cacheDir, ...hiddenPaths] };
   }
 
   /** Fetches nothing until a file is needed. */
   of(source: Source): Workspace {
-    return new Workspace({ source, cache: this.#cache, blobs: this.#blobs });
+    return new Workspace({ source, ...this.#shared });
   }
 }
 
@@ -41,6 +48,13 @@ export class Workspace {
     return read(await this.#view(head), input);
   }
 
+  /** A file's whole text, without line numbers, or `undefined` if there is no such file. */
+  async text(head: Head, path: string): Promise<string | undefined> {
+    const view = await this.#view(head);
+    const content = await view.content(await resolvePath(view, path));
+    return content && new TextDecoder().decode(content.bytes);
+  }
+
   async write(head: Head, input: WriteInput): Promise<Head> {
     return write(await this.#view(head), input);
   }
@@ -51,6 +65,11 @@ export class Workspace {
 
   async delete(head: Head, input: { path: string }): Promise<Head> {
     return remove(await this.#view(head), input);
+  }
+
+  /** Runs a shell command in the sandbox. The files that it changes make the new head, whatever its exit code. */
+  async run(head: Head, input: RunInput): Promise<Ran> {
+    return run(await this.#view(head), input);
   }
 
   /** `label` names whoever made `theirs`. */
