@@ -3,7 +3,8 @@ import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, utimes, writeFile 
 import { join, resolve } from "node:path";
 import { LRUCache } from "lru-cache";
 import { limits } from "./limits.ts";
-import type { Source } from "./types.ts";
+import { runTool } from "./programs.ts";
+import { type Source, WorkspaceError } from "./types.ts";
 import { type Listing, unpack } from "./unpack.ts";
 
 const HOUR_MS = 3_600_000;
@@ -21,6 +22,8 @@ export class Cache {
   readonly #copiesDir: string;
   readonly #scratchDir: string;
   readonly #building = new Map<string, Promise<void>>();
+  /** Spares downloading a repository that is too large at every call. */
+  readonly #refusals = new LRUCache<string, WorkspaceError>({ max: 100 });
   readonly #listings = new LRUCache<string, Listing>({
     max: limits.copies,
     ttl: 60_000,
@@ -34,9 +37,14 @@ export class Cache {
   }
 
   async copy(source: Source): Promise<Copy> {
+    const refusal = this.#refusals.get(source.key);
+    if (refusal) throw refusal;
     const home = await this.ensure(this.#copiesDir, source.key, async (draft) => {
       await this.#evict();
-      const listing = await unpack(await source.archive(), join(draft, "files"));
+      const listing = await unpack(await source.archive(), join(draft, "files")).catch((error) => {
+        if (error instanceof WorkspaceError) this.#refusals.set(source.key, error);
+        throw error;
+      });
       await writeFile(join(draft, "listing.json"), JSON.stringify([...listing]));
     });
     return { home, filesDir: join(home, "files"), listing: await this.#listings.forceFetch(home) };
@@ -61,6 +69,8 @@ export class Cache {
     if (await touch(dir)) return;
     await this.withScratch(async (draft) => {
       await build(draft);
+      // Otherwise a power cut could leave the folder in place with its files empty.
+      await runTool(["sync", "-f", draft]);
       await mkdir(parent, { recursive: true, mode: 0o700 });
       await rename(draft, dir).catch(async (error) => {
         const anotherProcessWon = await touch(dir);

@@ -1,4 +1,4 @@
-import { mergeBases } from "./snapshots.ts";
+import { mergeBases, superseded } from "./snapshots.ts";
 import { adopt, type Combined, explain, leavesMarkers, MARKER, threeWay } from "./three-way.ts";
 import type { Head, Merged } from "./types.ts";
 import { type Repository, View } from "./view.ts";
@@ -10,8 +10,9 @@ export interface Incoming {
 }
 
 export async function merge(repository: Repository, ours: Head, theirs: Head, label: string): Promise<Merged> {
+  if (theirs === undefined || theirs === ours) return { head: ours, conflicts: [] };
   const bases = await mergeBases(repository.blobs, [ours], [theirs]);
-  if (theirs === undefined || bases.includes(theirs)) return { head: ours, conflicts: [] };
+  if (bases.includes(theirs)) return { head: ours, conflicts: [] };
   if (ours === undefined || bases.includes(ours)) return { head: theirs, conflicts: [] };
   const [ourView, theirView] = await Promise.all([View.open(repository, ours), View.open(repository, theirs)]);
   let best = await threeWay(await ancestor(repository, bases), ourView, theirView);
@@ -25,11 +26,10 @@ export async function merge(repository: Repository, ours: Head, theirs: Head, la
 
 /** Skips each head that another includes, so that a conflict which one of them has resolved is not met at all. */
 export async function mergeAll(repository: Repository, ours: Head, incoming: Incoming[]): Promise<Merged> {
-  const distinct = new Map(incoming.map(({ head, label }) => [head, label]));
+  const heads = incoming.map(({ head }) => head);
+  const skipped = await superseded(repository.blobs, heads);
   const result: Merged = { head: ours, conflicts: [] };
-  for (const [head, label] of distinct) {
-    const others = [...distinct.keys()].filter((other) => other !== head);
-    if (head === undefined || (await mergeBases(repository.blobs, [head], others)).includes(head)) continue;
+  for (const { head, label } of incoming.filter(({ head }) => !skipped.has(head))) {
     const merged = await merge(repository, result.head, head, label);
     result.head = merged.head;
     result.conflicts.push(...merged.conflicts);

@@ -1,10 +1,10 @@
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { link, mkdir, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { promisify } from "node:util";
 import { limits } from "./limits.ts";
+import { runTool } from "./programs.ts";
 import { foldersOf, type View } from "./view.ts";
 
 // Everything that a command can write is on one tmpfs, so it has a hard limit and vanishes with the namespace.
@@ -50,10 +50,6 @@ export function withMounts<T>(
       return ended;
     });
   });
-}
-
-export async function runTool(argv: string[]): Promise<void> {
-  await promisify(execFile)(argv[0] ?? "", argv.slice(1), { env: { PATH: process.env.PATH } });
 }
 
 /** Overlayfs hides a lower file or folder behind a character device numbered 0, 0. */

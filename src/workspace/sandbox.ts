@@ -32,7 +32,11 @@ export async function execute(mounts: Mounts, { argv, hiddenPaths, extra = [], s
     ...["prlimit", "--core=0", `--nproc=${limits.commandThreads * 2}`, "sh", "-c", INIT, "sh", ...argv],
   ];
   signal?.throwIfAborted();
-  const child = spawn(program, args, { env: { PATH: process.env.PATH }, stdio: ["ignore", "pipe", "pipe", "pipe"] });
+  const child = spawn(program, args, {
+    env: { PATH: process.env.PATH },
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+    detached: true,
+  });
   const [, stdout, stderr, info] = child.stdio as unknown as [null, Readable, Readable, Readable];
   const [output, startError, breach, [exitCode]] = await Promise.all([
     headAndTail(stdout),
@@ -42,7 +46,8 @@ export async function execute(mounts: Mounts, { argv, hiddenPaths, extra = [], s
   ]);
   signal?.throwIfAborted();
   if (startError) throw new Error(`The sandbox did not start: ${startError.trim()}`);
-  return { output: breach ? `${output}\n[Stopped: the command ${breach}.]` : output, exitCode: exitCode ?? 137 };
+  if (exitCode === null) throw new Error("The sandbox was killed from outside.");
+  return { output: breach ? `${output}\n[Stopped: the command ${breach}.]` : output, exitCode };
 }
 
 /** Watches until the sandbox ends, or ends it and says which limit it broke. */

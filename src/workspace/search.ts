@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { startGit } from "./git.ts";
 import { checkPattern } from "./glob.ts";
 import { limits } from "./limits.ts";
+import { startGit } from "./programs.ts";
 import { fitting, select } from "./reading.ts";
 import { WorkspaceError } from "./types.ts";
 import type { View } from "./view.ts";

@@ -1,7 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { aborted } from "node:util";
-import { type Mounts, runTool, withMounts } from "./mounts.ts";
+import { type Mounts, withMounts } from "./mounts.ts";
+import { runTool } from "./programs.ts";
 import { withProxy } from "./proxy.ts";
 import { execute, type Outcome } from "./sandbox.ts";
 import { type Repository, View } from "./view.ts";

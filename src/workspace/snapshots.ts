@@ -59,3 +59,22 @@ export async function mergeBases(blobs: Blobs, ours: Head[], theirs: Head[]): Pr
   }
   return bases;
 }
+
+/** Includes each of `heads` that another of them descends from. */
+export async function superseded(blobs: Blobs, heads: Head[]): Promise<Set<Head>> {
+  const queue = [];
+  for (const head of heads.filter((head) => head !== undefined)) {
+    const { depth, parents } = await loadSnapshot(blobs, head);
+    queue.push({ depth, parents });
+  }
+  const shallowest = Math.min(...queue.map(({ depth }) => depth));
+  const ancestors = new Set<Head>();
+  for (const { depth, parents } of queue) {
+    for (const parent of depth > shallowest ? parents.filter((parent) => !ancestors.has(parent)) : []) {
+      ancestors.add(parent);
+      const { depth, parents } = await loadSnapshot(blobs, parent);
+      queue.push({ depth, parents });
+    }
+  }
+  return ancestors;
+}

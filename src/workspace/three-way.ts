@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { git } from "./git.ts";
+import { git } from "./programs.ts";
 import { type Content, SYMLINK } from "./types.ts";
 import { foldersOf, isBinary, isSame, View } from "./view.ts";
 

@@ -1,7 +1,8 @@
 import { mkdir, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { Readable } from "node:stream";
+import { pipeline as chain, Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { createGunzip } from "node:zlib";
 import { extract, type ReadEntry } from "tar";
 import { limits, megabytes } from "./limits.ts";
 import { EXECUTABLE, FILE, type Mode, SYMLINK, WorkspaceError } from "./types.ts";
@@ -52,7 +53,19 @@ export async function unpack(archive: NodeJS.ReadableStream, dir: string): Promi
   files.on("eof", () => {
     isWhole = true;
   });
-  await pipeline(Readable.from(archive), files, { signal: refusal.signal }).catch((error) => {
+
+  // tar would hoard whatever follows its end marker, and does not count what it skips.
+  async function* untilEnd(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    let streamedBytes = 0;
+    for await (const chunk of chunks) {
+      streamedBytes += chunk.length;
+      if (streamedBytes > 2 * limits.repositoryBytes) throw tooLarge(megabytes(limits.repositoryBytes));
+      if (!isWhole) yield chunk;
+    }
+  }
+
+  const tar = Readable.from(untilEnd(gunzipped(Readable.from(archive))), { objectMode: false });
+  await pipeline(tar, files, { signal: refusal.signal }).catch((error) => {
     refusal.signal.throwIfAborted();
     throw error;
   });
@@ -62,6 +75,17 @@ export async function unpack(archive: NodeJS.ReadableStream, dir: string): Promi
   for (const path of links.keys()) await mkdir(dirname(join(dir, path)), { recursive: true });
   for (const [path, target] of links) await symlink(target, join(dir, path));
   return listing;
+}
+
+/** A tar archive starts with a name, and never with gzip's first byte. */
+async function* gunzipped(archive: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const chunks = archive[Symbol.asyncIterator]();
+  const first = await chunks.next();
+  async function* all(): AsyncGenerator<Buffer> {
+    if (!first.done) yield first.value;
+    yield* { [Symbol.asyncIterator]: () => chunks };
+  }
+  yield* first.value?.[0] === 0x1f ? chain(all(), createGunzip({ chunkSize: 65_536 }), () => {}) : all();
 }
 
 function tooLarge(limit: string): WorkspaceError {

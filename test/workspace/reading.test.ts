@@ -25,6 +25,8 @@ describe("reading", () => {
     expect(await read({ path: "src/a.ts", limit: 1 })).toMatch(/^1\tconst a = 1;\n.*Continue with offset 2/);
     expect(await read({ path: "src/a.ts", offset: 2 })).toBe("2\tconst b = f(a);");
     expect(await read({ path: "docs/b.tsx" })).toBe("1\tconst c = 3;");
+    expect(await workspace.text(undefined, "docs/b.tsx")).toBe("const c = 3;\n");
+    expect(await workspace.text(undefined, "AGENTS.md")).toBeUndefined();
     expect(await read({ path: "logo.png" })).toBe("logo.png is a binary file of 6 bytes.");
   });
 
@@ -141,6 +143,29 @@ describe("the copy on disk", () => {
     }
     source.archive.mockResolvedValueOnce(Readable.from(endless()).pipe(createGzip()));
     await expect(workspace.list(undefined)).rejects.toThrow("over the limit of 1024 MB");
+  });
+
+  test("padding without end is refused too, and a refused repository is not fetched again", async () => {
+    const { workspace, source } = repository({});
+    withLimits({ repositoryBytes: 2 ** 20 });
+    function* endless() {
+      yield tarOf(files);
+      for (;;) yield Buffer.alloc(65536);
+    }
+    source.archive.mockResolvedValueOnce(Readable.from(endless()).pipe(createGzip()));
+    await expect(workspace.list(undefined)).rejects.toThrow("over the limit");
+    await expect(workspace.list(undefined)).rejects.toThrow("over the limit");
+    expect(source.archive).toHaveBeenCalledTimes(1);
+  });
+
+  test("a download that breaks off is an error", async () => {
+    const { workspace, source } = repository(files);
+    async function* broken() {
+      yield gzipSync(tarOf(files)).subarray(0, 50);
+      throw new Error("connection reset");
+    }
+    source.archive.mockResolvedValueOnce(Readable.from(broken()));
+    await expect(workspace.list(undefined)).rejects.toThrow("connection reset");
   });
 
   test("too many files, or too large a file, are refused", async () => {

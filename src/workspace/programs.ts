@@ -1,6 +1,7 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { buffer, text } from "node:stream/consumers";
+import { promisify } from "node:util";
 
 interface GitOptions {
   cwd: string;
@@ -32,4 +33,8 @@ export async function git(args: string[], options: GitOptions, input = ""): Prom
   const [stdout, stderr, [code]] = await Promise.all([buffer(child.stdout), text(child.stderr), once(child, "close")]);
   if (code === null || code >= 128) throw new Error(`git failed: ${stderr.trim()}`);
   return { code, stdout };
+}
+
+export async function runTool(argv: string[]): Promise<void> {
+  await promisify(execFile)(argv[0] ?? "", argv.slice(1), { env: { PATH: process.env.PATH } });
 }
