@@ -17,6 +17,9 @@ export type Call = Actor & {
 /** By operation id: what it needs (`none`, `jwt`, or a permission, to write unless it is a GET) and its handler. */
 export type Routes = Record<string, [needs: string, handle: (call: Call) => unknown]>;
 
+export const needing = (permission: string, handlers: Record<string, (call: Call) => unknown>): Routes =>
+  Object.fromEntries(Object.entries(handlers).map(([id, handle]) => [id, [permission, handle]]));
+
 export class Reply {
   status: number;
   body: unknown;

@@ -1,5 +1,5 @@
 import * as act from "./actions.ts";
-import { type Call, created, page, Reply, type Routes, reaches, sorted } from "./call.ts";
+import { type Call, created, needing, page, Reply, reaches, sorted } from "./call.ts";
 import * as view from "./views.ts";
 import { type Comment, found, type Issue, invalid, liveIssues, type Post, Refusal, same } from "./world.ts";
 
@@ -168,6 +168,4 @@ const handlers: Record<string, (call: Call) => unknown> = {
   },
 };
 
-export const issueRoutes: Routes = Object.fromEntries(
-  Object.entries(handlers).map(([id, handle]) => [id, ["issues", handle]]),
-);
+export const issueRoutes = needing("issues", handlers);

@@ -100,6 +100,7 @@ export function issue(world: World, stored: State.Issue, accept = "") {
     locked: stored.locked,
     active_lock_reason: null,
     milestone: null,
+    draft: stored.pull?.draft ?? false,
     labels: repo.labels.filter(({ name }) => stored.labels.includes(name)).map(label),
     assignee: assignees[0] ?? null,
     assignees,
@@ -112,7 +113,6 @@ export function issue(world: World, stored: State.Issue, accept = "") {
     timeline_url: `${url}/timeline`,
     html_url: issuePage(world, stored),
     ...(stored.pull && {
-      draft: stored.pull.draft,
       pull_request: { url: `${apiUrl(world, repo)}/pulls/${number}`, html_url: issuePage(world, stored) },
     }),
     ...(world.settings.subIssues && {
