@@ -1,0 +1,31 @@
+import { arriving, unreported } from "./context.ts";
+import type { Draft } from "./draft.ts";
+import type { Entry, Files, Node, NodeId, Span } from "./types.ts";
+
+/** The parts of the saved conversations that make up the node's next request, in order. */
+export function spansOf({ id, attempts, attempt }: Node): Span[] {
+  return attempt ? [...attempt.inherited, { node: id, attempt: attempts, from: attempt.from, to: attempt.length }] : [];
+}
+
+/** Appends the node's next input, and records what it has now been told. */
+export function deliver(draft: Draft, id: NodeId, input: Entry, files?: Files): void {
+  const node = draft.node(id);
+  draft.see(id, arriving(draft, node));
+  for (const child of unreported(draft, node)) draft.update(child.id, { reported: true });
+  draft.updateAttempt(id, { notesRead: node.inbox.length, files: files ?? node.attempt?.files });
+  draft.append(id, input);
+}
+
+/**
+ * Goes on in an empty context, with the brief, guidance and children's outcomes given again.
+ * Nothing already sent is edited, so no thinking block is ever made invalid.
+ */
+export function startOver(draft: Draft, id: NodeId, notes: string = ""): void {
+  const { inbox } = draft.node(id);
+  const { length, from, inherited, notesRead } = draft.attempt(id);
+  if (length === from && inherited.length === 0) return;
+  const text = `Your earlier conversation no longer fits. read_tree shows what exists.${notes && ` Your notes:\n${notes}`}`;
+  draft.update(id, { inbox: [{ text }, ...inbox.filter((note, at) => note.lasting || at >= notesRead)] });
+  draft.updateAttempt(id, { inherited: [], from: length, size: { bytes: 0 }, notesRead: 0, handingOver: undefined });
+  for (const child of draft.children(id)) if (child.reported) draft.update(child.id, { reported: undefined });
+}

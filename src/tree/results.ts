@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { Refusal } from "./draft.ts";
+import type { Node, Returns } from "./types.ts";
+
+export const YES = "Yes";
+export const NO = "No";
+
+/** Only a clear yes approves. Anything else, such as "yes, but…", is passed on as written and approves nothing. */
+export function isYes(text: string): boolean {
+  return /^[\s*_]*(y|yes|yes,? please|approved?|lgtm|ok|okay|go ahead|👍)[\s*_.!]*$/iu.test(text);
+}
+
+export function isDeclined(node: Node): boolean {
+  return node.returns === "approval" && node.state === "complete" && node.result !== YES;
+}
+
+export const RESULT_SHAPES: Record<Returns, string> = {
+  text: "text",
+  approval: "text",
+  boolean: "true or false",
+  list: "a JSON array",
+  structured: "a JSON object",
+};
+
+export function compileSchema(schema: Record<string, unknown>): z.ZodType {
+  // A regular expression written by a model could run for ever.
+  if (/"pattern":"|"patternProperties":/.test(JSON.stringify(schema))) {
+    throw new Refusal("A result schema cannot use patterns. Describe the format in the prompt instead.");
+  }
+  try {
+    return z.fromJSONSchema(schema);
+  } catch (error) {
+    throw new Refusal(`That is not a usable JSON Schema: ${(error as Error).message}`);
+  }
+}
+
+function validatorFor(node: Node): z.ZodType {
+  if (node.returns === "boolean") return z.boolean();
+  if (node.schema) return compileSchema(node.schema);
+  return node.returns === "list" ? z.array(z.unknown()) : z.looseObject({});
+}
+
+function decoded(value: unknown): unknown {
+  if (typeof value !== "string") return value;
+  try {
+    return JSON.parse(value.trim().replace(/^```(?:json)?|```$/g, ""));
+  } catch {
+    return value;
+  }
+}
+
+/** The result as it is kept: text, or JSON for the other types. */
+export function checkedResult(node: Node, value: unknown): string {
+  if (node.returns === "text") {
+    if (typeof value !== "string" || !value.trim()) throw new Refusal("Call complete with your result as text.");
+    const uncited = (node.attempt?.sources ?? []).filter((url) => !value.includes(url));
+    return uncited.length > 0 ? `${value}\n\nSources:\n${uncited.map((url) => `- ${url}`).join("\n")}` : value;
+  }
+  const result = decoded(value);
+  const checked = validatorFor(node).safeParse(result);
+  if (checked.success) return JSON.stringify(result);
+  throw new Refusal(`Call complete with ${RESULT_SHAPES[node.returns]} as result.\n${z.prettifyError(checked.error)}`);
+}
