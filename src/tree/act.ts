@@ -9,8 +9,9 @@ import { nodeNamed, planner } from "./plan.ts";
 import { checkedResult } from "./results.ts";
 import { isCordsOwn } from "./tree.ts";
 import type { Node, NodeId, Output, ToolResult } from "./types.ts";
+import { cut } from "./view.ts";
 
-const MAX_SOURCES = 20;
+const MAX_KEPT = 20;
 const VOIDED = "Not applied, because another call in this reply was refused. Send it again along with the fix.";
 
 /** Carries out a saved reply. Its changes to the tree happen together, or not at all if any call is refused. */
@@ -24,7 +25,7 @@ export function act(draft: Draft, command: Act): void {
   } else {
     runCalls(draft, command);
   }
-  draft.updateAttempt(id, { step: "call", effects: undefined });
+  draft.updateAttempt(id, { replyId: undefined, effects: undefined });
 }
 
 function attempt(work: () => string): Output {
@@ -112,11 +113,14 @@ function read(draft: Draft, id: NodeId, action: Read): string {
 
 /** Work outside the tree has happened, whatever becomes of the rest of the reply. */
 function keepOutputs(draft: Draft, id: NodeId, outputs: Output[]): void {
-  const { files, sources = [] } = draft.attempt(id);
+  const { files, sources = [], checks = [] } = draft.attempt(id);
   const head = outputs.findLast((output) => output.head !== undefined)?.head;
   const found = outputs.flatMap((output) => output.sources ?? []);
+  const ran = outputs.flatMap(({ check }) => (check ? { ...check, command: cut(check.command, 200) } : []));
+  const latest = new Map([...checks, ...ran].map((check) => [check.command, check]));
+  if (ran.length > 0) draft.updateAttempt(id, { checks: [...latest.values()].slice(-MAX_KEPT) });
   if (head !== undefined) draft.updateAttempt(id, { files: { ...files, head } });
-  if (found.length > 0) draft.updateAttempt(id, { sources: [...new Set([...sources, ...found])].slice(-MAX_SOURCES) });
+  if (found.length > 0) draft.updateAttempt(id, { sources: [...new Set([...sources, ...found])].slice(-MAX_KEPT) });
 }
 
 function handDown(draft: Draft, parent: Node, child: Node): void {

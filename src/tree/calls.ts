@@ -133,7 +133,7 @@ export function replied(draft: Draft, command: Replied, call: Call): void {
   const { bytes } = draft.attempt(id).size;
   const counted = { model, tokens: promptTokens + outputTokens, promptTokens, bytes, at: draft.now };
   const size = command.costMicros === undefined ? { bytes } : { bytes, counted };
-  draft.updateAttempt(id, { step: "act", size, strikes: undefined });
+  draft.updateAttempt(id, { replyId: call.id, size, strikes: undefined });
 }
 
 export function ended(draft: Draft, { node: id, attempt, costMicros, problem }: Ended, call: Call): void {

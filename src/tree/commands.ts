@@ -25,6 +25,7 @@ export interface Turn {
   node: NodeId;
   attempt: number;
   length: number;
+  replyId?: string;
 }
 
 /** What the tree needs to know of a model. Prices are per token, and `input` is the dearest kind of input. */

@@ -1,3 +1,4 @@
+import type { Turn } from "./commands.ts";
 import { arriving, unreported } from "./context.ts";
 import type { Draft } from "./draft.ts";
 import type { Entry, Files, Node, NodeId, Span } from "./types.ts";
@@ -5,6 +6,10 @@ import type { Entry, Files, Node, NodeId, Span } from "./types.ts";
 /** The parts of the saved conversations that make up the node's next request, in order. */
 export function spansOf({ id, attempts, attempt }: Node): Span[] {
   return attempt ? [...attempt.inherited, { node: id, attempt: attempts, from: attempt.from, to: attempt.length }] : [];
+}
+
+export function turnOf({ id, attempts, attempt }: Node): Turn {
+  return { node: id, attempt: attempts, length: attempt?.length ?? 0, replyId: attempt?.replyId };
 }
 
 /** Appends the node's next input, and records what it has now been told. */

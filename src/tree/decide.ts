@@ -94,7 +94,7 @@ function applyTurn(draft: Draft, command: AgentCommand): boolean {
     return true;
   }
   const external = draft.setup.externalRoot && node.id === ROOT;
-  const inStep = attempt.step === (command.type === "begin" ? "call" : "act");
+  const inStep = attempt.replyId === command.replyId;
   if (external ? isFinished(node) || node.state === "paused" : node.state !== "active" || !inStep) return false;
 
   switch (command.type) {

@@ -55,7 +55,6 @@ function startAttempt(draft: Draft, node: Node): void {
   const { spans = [], size = { bytes: 0 }, saw = [], head } = node.origin ?? {};
   draft.update(node.id, {
     attempt: {
-      step: "call",
       inherited: spans,
       from: 0,
       length: 0,

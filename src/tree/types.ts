@@ -197,8 +197,8 @@ export interface Origin {
 }
 
 export interface Attempt {
-  /** The next thing to do: call the model, or run the calls of the reply that was saved last. */
-  step: "call" | "act";
+  /** The model call whose reply is saved but not yet carried out. Without one, the next step is a model call. */
+  replyId?: string;
   /** It has ended a phase, and waits for its children. */
   resting?: boolean;
   /** The model is sent `inherited`, and then this attempt's own entries from `from` on. */
@@ -220,6 +220,13 @@ export interface Attempt {
   effects?: Record<string, Output | null>;
   files?: Files;
   sources?: string[];
+  /** The last run of each command. */
+  checks?: Check[];
+}
+
+export interface Check {
+  command: string;
+  exitCode: number;
 }
 
 export interface ToolResult {
@@ -236,6 +243,7 @@ export interface Output {
   head?: string;
   /** Web pages that the text rests on. */
   sources?: string[];
+  check?: Check;
 }
 
 export type Entry =

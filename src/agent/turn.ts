@@ -1,0 +1,184 @@
+import { randomUUID } from "node:crypto";
+import { type Block, ModelError, type ModelSpec, type Models, type Reply } from "../models/types.ts";
+import type { Outcome, Runtime } from "../runtime/runtime.ts";
+import type { Act, Command, Problem, Tariff, Turn } from "../tree/commands.ts";
+import { turnOf } from "../tree/conversation.ts";
+import type { Tree } from "../tree/tree.ts";
+import type { Node, NodeId } from "../tree/types.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import { mergeArriving } from "./merge.ts";
+import type { Slots } from "./slots.ts";
+import { protocolCalls, runCalls } from "./tool-calls.ts";
+import type { Preamble, Toolbox } from "./toolbox.ts";
+import { Transcript } from "./transcript.ts";
+import type { Warming } from "./warming.ts";
+
+export interface Equipment {
+  runtime: Runtime;
+  models: Models;
+  toolbox: Toolbox;
+  slots: Slots;
+  warming: Warming;
+  workspaceOf(tree: Tree): Workspace;
+}
+
+const UNUSABLE: Partial<Record<Reply["stop"], Problem>> = {
+  truncated: { kind: "truncated", message: "The model's replies kept running past the output limit." },
+  invalid: { kind: "invalid", message: "The model's replies kept breaking their schema." },
+  overflow: { kind: "overflow", message: "The task does not fit the model's context window." },
+};
+
+/** Takes one node's turns for as long as it is active. Each step is saved before the next begins. */
+export class Turns {
+  private readonly transcript: Transcript;
+
+  constructor(
+    private readonly equipment: Equipment,
+    private tree: Tree,
+    private readonly nodeId: NodeId,
+    private readonly signal: AbortSignal,
+  ) {
+    this.transcript = new Transcript(equipment.runtime, tree.id);
+  }
+
+  private get node(): Node {
+    return this.tree.node(this.nodeId);
+  }
+
+  async run(): Promise<void> {
+    // One job runs a node at a time, so calls found in flight died with an earlier one.
+    for (const { id } of this.node.calls) await this.submit({ type: "ended", ...turnOf(this.node), callId: id });
+    while (this.node.state === "active" && !this.signal.aborted && !this.equipment.runtime.stopping) {
+      const movedOn = this.node.attempt?.replyId ? await this.act(this.node) : await this.call(this.node);
+      if (!movedOn) return;
+    }
+  }
+
+  private async submit(command: Command): Promise<Outcome> {
+    const outcome = await this.equipment.runtime.submit(this.tree.id, command);
+    if ("tree" in outcome) this.tree = outcome.tree;
+    if (outcome.status === "done") this.transcript.add(outcome.entries);
+    return outcome;
+  }
+
+  private async call(node: Node): Promise<boolean> {
+    const { runtime, models, toolbox, slots, warming, workspaceOf } = this.equipment;
+    const model = this.tree.setup.models[node.tier];
+    const spec = models.spec(model);
+    if (!spec) {
+      await this.submit({
+        type: "fail",
+        node: node.id,
+        reason: `The model ${model} has no known price. The operator must add one.`,
+      });
+      return false;
+    }
+    const preamble = await toolbox.preamble(this.tree);
+    const warmed = await warming.enter(this.tree.id, node, model, runtime.clock.now());
+    const turn = async (): Promise<boolean> => {
+      if (runtime.stopping) return false;
+      const callId = randomUUID();
+      const merge = await mergeArriving(this.tree, node, workspaceOf);
+      const begun = await this.submit({
+        type: "begin",
+        ...turnOf(node),
+        callId,
+        tariff: tariffOf(model, spec, preamble),
+        merge,
+      });
+      if (begun.status !== "done") return false;
+      const call = this.node.calls.find(({ id }) => id === callId);
+      if (!call?.maxTokens) return true;
+
+      // The commit that began this call may also have superseded it.
+      const current = this.node.attempts === node.attempts && this.node.state === "active";
+      const at = { ...turnOf(this.node), attempt: node.attempts, callId };
+      if (!current) return (await this.submit({ type: "ended", ...at, costMicros: 0 })).status === "done";
+      const messages = await this.transcript.messages(this.node);
+      const request = { model, ...preamble, messages, maxTokens: call.maxTokens, signal: this.signal, onStart: warmed };
+      return this.save(at, model, await models.call(request).catch(modelFailure));
+    };
+    return slots.run(this.tree.id, this.signal, turn).finally(warmed);
+  }
+
+  private async save(at: Turn & { callId: string }, model: string, reply: Reply | ModelError): Promise<boolean> {
+    const problem = problemWith(reply);
+    if (reply instanceof ModelError || problem) {
+      const costMicros = reply instanceof ModelError ? (reply.billed ? undefined : 0) : reply.costMicros;
+      if (problem) this.equipment.runtime.log.warn({ tree: this.tree.id, node: at.node }, problem.message);
+      return (await this.submit({ type: "ended", ...at, costMicros, problem })).status === "done";
+    }
+
+    const { content, usage, costMicros } = reply;
+    const promptTokens = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
+    const saved = this.submit({
+      type: "replied",
+      ...at,
+      model,
+      content,
+      promptTokens,
+      outputTokens: usage.outputTokens,
+      costMicros,
+    });
+    // With no outside work to do, the reply and what it does to the tree share one commit.
+    const { uses, text } = partsOf(content);
+    const calls = this.node.attempt?.files?.head
+      ? undefined
+      : protocolCalls(uses, { tree: this.tree, node: this.node, signal: this.signal });
+    const acted =
+      calls &&
+      this.submit({
+        type: "act",
+        node: at.node,
+        attempt: at.attempt,
+        length: at.length + 1,
+        replyId: at.callId,
+        calls,
+        text,
+      });
+    return (await Promise.all([saved, acted]))[0].status === "done";
+  }
+
+  private async act(node: Node): Promise<boolean> {
+    const { runtime, toolbox, workspaceOf } = this.equipment;
+    const { uses, text } = partsOf(await this.transcript.lastReply(node));
+    const scene = { tree: this.tree, node, signal: this.signal };
+    const calls = node.attempt?.handingOver ? [] : await runCalls(runtime, uses, await toolbox.tools(this.tree), scene);
+    if (!calls) return false;
+
+    const head = headAfter(calls) ?? node.attempt?.files?.head;
+    const conflicted = head === undefined ? [] : await workspaceOf(this.tree).unresolved(head);
+    const objection =
+      conflicted.length > 0 ? `Conflict markers remain in ${conflicted.join(", ")}. Resolve them first.` : undefined;
+    return (await this.submit({ type: "act", ...turnOf(node), calls, text, objection })).status === "done";
+  }
+}
+
+function tariffOf(model: string, spec: ModelSpec, { bytes }: Preamble): Tariff {
+  return { ...spec, model, input: Math.max(spec.input, spec.cacheWrite, spec.cacheRead), preambleBytes: bytes };
+}
+
+function modelFailure(error: unknown): ModelError {
+  if (error instanceof ModelError) return error;
+  throw error;
+}
+
+function problemWith(reply: Reply | ModelError): Problem | undefined {
+  if (reply instanceof ModelError) {
+    const { kind, message, retryAfterMs } = reply;
+    return kind === "aborted" ? undefined : { kind: kind === "rejected" ? "fatal" : kind, message, retryAfterMs };
+  }
+  if (reply.stop !== "refused") return UNUSABLE[reply.stop];
+  return { kind: "fatal", message: `The model declined this task${reply.refusal ? ` (${reply.refusal})` : ""}.` };
+}
+
+function partsOf(content: Block[]): { uses: Extract<Block, { type: "tool_use" }>[]; text: string } {
+  return {
+    uses: content.filter((block) => block.type === "tool_use"),
+    text: content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n\n"),
+  };
+}
+
+function headAfter(calls: Act["calls"]): string | undefined {
+  return calls.map((call) => ("output" in call ? call.output.head : undefined)).findLast((head) => head !== undefined);
+}

@@ -1,0 +1,85 @@
+import { setImmediate } from "node:timers/promises";
+import type { Db } from "../store/schema.ts";
+import type { Trees } from "../store/trees.ts";
+import type { Tree } from "../tree/tree.ts";
+import { Batch, type Outcome, type Submission } from "./batch.ts";
+import type { Clock } from "./clock.ts";
+import type { Dispatcher, Job } from "./jobs.ts";
+
+interface Queued {
+  submission?: Submission;
+  run(batch: Batch, transaction: Db): Promise<unknown>;
+  resolve(value: never): void;
+  reject(error: unknown): void;
+}
+
+/** Every write goes through here. Writes that arrive together share one transaction, and so one wait for the disk. */
+export class Committer {
+  private queue: Queued[] = [];
+  private draining?: Promise<void>;
+
+  constructor(
+    private readonly db: Db,
+    private readonly trees: Trees,
+    private readonly dispatcher: Dispatcher,
+    private readonly clock: Clock,
+    private readonly onChange: (tree: Tree) => void,
+  ) {}
+
+  submit(submission: Submission): Promise<Outcome> {
+    return this.enqueue({ submission, run: (batch) => batch.apply(submission) });
+  }
+
+  write<Value>(write: (transaction: Db) => Promise<Value>, jobs: Job[] = []): Promise<Value> {
+    return this.enqueue({
+      run(batch, transaction) {
+        batch.work.jobs.push(...jobs);
+        return write(transaction);
+      },
+    });
+  }
+
+  async idle(): Promise<void> {
+    while (this.draining) await this.draining;
+  }
+
+  private enqueue<Value>(item: Pick<Queued, "submission" | "run">): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      this.queue.push({ ...item, resolve, reject });
+      this.draining ??= this.drain();
+    });
+  }
+
+  private async drain(): Promise<void> {
+    do {
+      await setImmediate();
+      const items = this.queue;
+      this.queue = [];
+      await this.commit(items);
+    } while (this.queue.length > 0);
+    this.draining = undefined;
+  }
+
+  private async commit(items: Queued[]): Promise<void> {
+    const done = await this.db
+      .transaction()
+      .execute(async (transaction) => {
+        const batch = new Batch(transaction, this.trees, this.clock.now());
+        await batch.load(items.flatMap(({ submission }) => submission ?? []));
+        const values: unknown[] = [];
+        for (const { run } of items) values.push(await run(batch, transaction));
+        await batch.save();
+        return { batch, values, dispatch: await this.dispatcher.stage(transaction, batch.work) };
+      })
+      .catch(async (error: unknown) => {
+        // One broken tree must fail alone.
+        if (items.length === 1) items[0]?.reject(error);
+        else for (const item of items) await this.commit([item]);
+      });
+    if (!done) return;
+    const changed = done.batch.committed();
+    done.dispatch();
+    for (const [at, { resolve }] of items.entries()) resolve(done.values[at] as never);
+    for (const tree of changed) this.onChange(tree);
+  }
+}

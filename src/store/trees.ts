@@ -1,0 +1,168 @@
+import { LRUCache } from "lru-cache";
+import type { Changes } from "../tree/decide.ts";
+import { Tree } from "../tree/tree.ts";
+import type { Header, Node, SavedEntry, Span, State } from "../tree/types.ts";
+import { type Db, inChunks, locked, type Store } from "./schema.ts";
+
+export interface Loaded {
+  tree: Tree;
+  /** 0 for a tree that has not been saved yet. */
+  version: number;
+}
+
+export interface TreeSummary {
+  id: string;
+  place: string;
+  state: State;
+  updatedAt: number;
+  header: Header;
+  root: Node;
+}
+
+/**
+ * Reads and writes trees. Recent ones stay in memory and are checked against their version on every use,
+ * so a command reads only the nodes that another process has changed.
+ */
+export class Trees {
+  private readonly cache: LRUCache<string, Loaded> = new LRUCache({ max: 500 });
+
+  constructor(private readonly store: Store) {}
+
+  async load(db: Db, ids: string[], { lock } = { lock: false }): Promise<Map<string, Loaded>> {
+    const loaded = new Map<string, Loaded>();
+    await inChunks([...ids].sort(), async (chunk) => {
+      const query = db.selectFrom("trees").select(["id", "version", "header"]).where("id", "in", chunk).orderBy("id");
+      for (const row of await (lock ? locked(this.store, query) : query).execute()) {
+        const known = this.cache.get(row.id) ?? (await this.empty(db, row.id, JSON.parse(row.header)));
+        if (known.version < row.version) {
+          const rows = await db
+            .selectFrom("nodes")
+            .select("node")
+            .where("tree_id", "=", row.id)
+            .where("version", ">", known.version)
+            .orderBy("id")
+            .execute();
+          this.remember(known, row.version, {
+            header: JSON.parse(row.header),
+            nodes: rows.map(({ node }) => JSON.parse(node)),
+          });
+        }
+        loaded.set(row.id, known);
+      }
+    });
+    return loaded;
+  }
+
+  private async empty(db: Db, id: string, header: Header): Promise<Loaded> {
+    const { setup } = await db.selectFrom("setups").select("setup").where("tree_id", "=", id).executeTakeFirstOrThrow();
+    return { tree: new Tree(JSON.parse(setup), header), version: 0 };
+  }
+
+  /** Call only with changes that have been committed. */
+  remember(known: Loaded, version: number, changes: Pick<Changes, "header" | "nodes">): void {
+    if (known.version >= version) return;
+    known.tree.absorb(changes);
+    known.version = version;
+    this.cache.set(known.tree.id, known);
+  }
+
+  /** Each `tree` is a layer of changes over the saved one, and `version` is its new version. */
+  async save(db: Db, changed: (Loaded & { entries: SavedEntry[] })[], now: number): Promise<void> {
+    const trees = changed.map(({ tree, version }) => ({
+      id: tree.id,
+      place: tree.setup.place,
+      state: tree.root.state,
+      version,
+      created_at: tree.header.createdAt,
+      updated_at: now,
+      header: JSON.stringify(tree.header),
+    }));
+    const setups = changed
+      .filter(({ version }) => version === 1)
+      .map(({ tree }) => ({ tree_id: tree.id, setup: JSON.stringify(tree.setup) }));
+    const nodes = changed.flatMap(({ tree, version }) =>
+      tree.changed().map((node) => ({ tree_id: tree.id, id: node.id, version, node: JSON.stringify(node) })),
+    );
+    const entries = changed.flatMap(({ tree, entries }) =>
+      entries.map(({ index, entry, ...rest }) => ({
+        tree_id: tree.id,
+        ...rest,
+        position: index,
+        entry: JSON.stringify(entry),
+      })),
+    );
+
+    // First, so that of two servers starting the same tree one fails here and finds the other's on its next try.
+    await inChunks(setups, (rows) => db.insertInto("setups").values(rows).execute());
+    await inChunks(trees, (rows) =>
+      db
+        .insertInto("trees")
+        .values(rows)
+        .onConflict((conflict) =>
+          conflict.column("id").doUpdateSet(({ ref }) => ({
+            state: ref("excluded.state"),
+            version: ref("excluded.version"),
+            updated_at: ref("excluded.updated_at"),
+            header: ref("excluded.header"),
+          })),
+        )
+        .execute(),
+    );
+    await inChunks(nodes, (rows) =>
+      db
+        .insertInto("nodes")
+        .values(rows)
+        .onConflict((conflict) =>
+          conflict
+            .columns(["tree_id", "id"])
+            .doUpdateSet(({ ref }) => ({ version: ref("excluded.version"), node: ref("excluded.node") })),
+        )
+        .execute(),
+    );
+    await inChunks(entries, (rows) => db.insertInto("entries").values(rows).execute());
+  }
+
+  async entries(treeId: string, { node, attempt, from, to }: Span): Promise<SavedEntry[]> {
+    if (from >= to) return [];
+    const rows = await this.store.db
+      .selectFrom("entries")
+      .select(["position", "at", "entry"])
+      .where("tree_id", "=", treeId)
+      .where("node", "=", node)
+      .where("attempt", "=", attempt)
+      .where("position", ">=", from)
+      .where("position", "<", to)
+      .orderBy("position")
+      .execute();
+    return rows.map(({ position, at, entry }) => ({ node, attempt, index: position, at, entry: JSON.parse(entry) }));
+  }
+
+  /** Newest first. */
+  async list(filter: { place?: string; unfinished?: boolean; limit?: number } = {}): Promise<TreeSummary[]> {
+    let query = this.store.db
+      .selectFrom("trees")
+      .innerJoin("nodes", (join) => join.onRef("nodes.tree_id", "=", "trees.id").on("nodes.id", "=", 1))
+      .select(["trees.id", "place", "state", "updated_at", "header", "node"])
+      .orderBy("created_at", "desc");
+    if (filter.place !== undefined) query = query.where("place", "=", filter.place);
+    if (filter.unfinished) query = query.where("state", "in", ["pending", "active", "waiting", "paused"]);
+    if (filter.limit !== undefined) query = query.limit(filter.limit);
+    return (await query.execute()).map((row) => ({
+      id: row.id,
+      place: row.place,
+      state: row.state as State,
+      updatedAt: row.updated_at,
+      header: JSON.parse(row.header),
+      root: JSON.parse(row.node),
+    }));
+  }
+}
+
+export async function hasKey(db: Db, treeId: string, key: string): Promise<boolean> {
+  const query = db.selectFrom("command_keys").select("key").where("tree_id", "=", treeId).where("key", "=", key);
+  return (await query.executeTakeFirst()) !== undefined;
+}
+
+export async function saveKey(db: Db, treeId: string, key: string): Promise<void> {
+  await db.insertInto("command_keys").values({ tree_id: treeId, key }).execute();
+}
