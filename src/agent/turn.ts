@@ -116,6 +116,7 @@ export class Turns {
       ...at,
       model,
       content,
+      paused: reply.stop === "paused",
       promptTokens,
       outputTokens: usage.outputTokens,
       costMicros,

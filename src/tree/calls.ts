@@ -59,21 +59,19 @@ export function begin(draft: Draft, command: Begin): void {
   const warning =
     callsLeft <= CALLS_LEFT_AT_WARNING ? `Model calls left, with this one: ${callsLeft}. Finish now.` : "";
   const input = inputFor(draft, id, tariff, [command.merge?.note ?? "", warning]);
-  const call = admit(draft, id, promptTokens(draft, id, input, tariff), tariff);
-  if (!call || "reason" in call) {
-    if (call) draft.update(id, { hold: call });
-    else finish(draft, id, "failed", "The budget ran out before an answer could be written.");
-    return;
-  }
+  const admission = admit(draft, id, promptTokens(draft, id, input, tariff), tariff);
+  if ("hold" in admission) draft.update(id, admission);
+  if ("failure" in admission) finish(draft, id, "failed", admission.failure);
+  if (!("call" in admission)) return;
 
   if (input === HAND_OVER) {
     draft.append(id, input);
-    draft.updateAttempt(id, { handingOver: true });
+    draft.updateAttempt(id, { resting: undefined, handingOver: true });
   } else if (input) {
     deliver(draft, id, input, command.merge?.files);
   }
   draft.updateAttempt(id, { modelCalls: draft.attempt(id).modelCalls + 1 });
-  reserve(draft, id, { ...call, id: command.callId });
+  reserve(draft, id, { ...admission.call, id: command.callId });
 }
 
 function inputFor(draft: Draft, id: NodeId, tariff: Tariff, extra: string[]): Entry | undefined {
@@ -107,19 +105,27 @@ function promptTokens(draft: Draft, id: NodeId, input: Entry | undefined, tariff
   return mostTokens(draft.attempt(id).size, tariff) + (input ? bytesOf(input) : 0);
 }
 
-function admit(draft: Draft, id: NodeId, prompt: number, tariff: Tariff): Omit<Call, "id" | "day"> | Hold | undefined {
-  if (budgetQuestion(draft)) return holdForMoreBudget(draft);
+type Admission = { call: Omit<Call, "id" | "day"> } | { hold: Hold } | { failure: string };
+
+function admit(draft: Draft, id: NodeId, prompt: number, tariff: Tariff): Admission {
+  if (budgetQuestion(draft)) return { hold: holdForMoreBudget(draft) };
   const wanted = Math.min(tariff.maxOutputTokens, OUTPUT_TOKENS * 2 ** (draft.attempt(id).strikes?.truncated ?? 0));
   const least = Math.min(wanted, LEAST_OUTPUT_TOKENS);
   const today = freeToday(draft);
   const inTree = affordableOutput(tariff, prompt, freeInTree(draft));
   const inDay = affordableOutput(tariff, prompt, today.freeMicros);
 
-  if (inTree < wanted && draft.header.reservedMicros > 0) return holdForSettling(draft);
-  if (inTree < least) return draft.header.wrappingUp && id === ROOT ? undefined : holdForMoreBudget(draft);
-  if (inDay < (today.reservedMicros > 0 ? Math.min(wanted, inTree) : least)) return holdForDay(draft);
+  if (inTree < wanted && draft.header.reservedMicros > 0) return { hold: holdForSettling(draft) };
+  if (inTree < least) {
+    if (draft.header.wrappingUp && id === ROOT) return { failure: "The budget ran out before an answer was written." };
+    return { hold: holdForMoreBudget(draft) };
+  }
+  if (draft.setup.daily.some(({ micros }) => affordableOutput(tariff, prompt, micros) < least)) {
+    return { failure: "Its next call could cost more than a whole day's budget. Raise that, or narrow the task." };
+  }
+  if (inDay < (today.reservedMicros > 0 ? Math.min(wanted, inTree) : least)) return { hold: holdForDay(draft) };
   const maxTokens = Math.min(wanted, inTree, inDay);
-  return { maxTokens, reservedMicros: worstCase(tariff, prompt, maxTokens) };
+  return { call: { maxTokens, reservedMicros: worstCase(tariff, prompt, maxTokens) } };
 }
 
 /** Charges the call, and saves the reply unless the attempt that asked for it is gone. */
@@ -134,6 +140,7 @@ export function replied(draft: Draft, command: Replied, call: Call): void {
   const counted = { model, tokens: promptTokens + outputTokens, promptTokens, bytes, at: draft.now };
   const size = command.costMicros === undefined ? { bytes } : { bytes, counted };
   draft.updateAttempt(id, { replyId: call.id, size, strikes: undefined });
+  if (command.paused) draft.notify(id, { text: "Continue." });
 }
 
 export function ended(draft: Draft, { node: id, attempt, costMicros, problem }: Ended, call: Call): void {

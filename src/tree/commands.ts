@@ -53,6 +53,8 @@ export interface Replied extends Turn {
   callId: string;
   model: string;
   content: unknown[];
+  /** The provider interrupted the model, so the reply's text is not a result. */
+  paused?: boolean;
   promptTokens: number;
   outputTokens: number;
   /** Absent when unknown, and then the call is charged as reserved. */

@@ -17,7 +17,7 @@ export function deliver(draft: Draft, id: NodeId, input: Entry, files?: Files): 
   const node = draft.node(id);
   draft.see(id, arriving(draft, node));
   for (const child of unreported(draft, node)) draft.update(child.id, { reported: true });
-  draft.updateAttempt(id, { notesRead: node.inbox.length, files: files ?? node.attempt?.files });
+  draft.updateAttempt(id, { resting: undefined, notesRead: node.inbox.length, files: files ?? node.attempt?.files });
   draft.append(id, input);
 }
 

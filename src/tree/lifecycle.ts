@@ -71,7 +71,6 @@ function startAttempt(draft: Draft, node: Node): void {
 function wakeIfDue(draft: Draft, node: Node): void {
   const hold = node.hold?.until !== undefined && node.hold.until <= draft.now ? undefined : node.hold;
   const resting = Boolean(draft.attempt(node.id).resting) && !hasCauseToWake(draft, node);
-  if (node.attempt?.resting && !resting) draft.updateAttempt(node.id, { resting: undefined });
   const state = hold || resting ? "waiting" : "active";
   if (state !== node.state || hold !== node.hold) draft.update(node.id, { state, hold });
 }
@@ -143,7 +142,7 @@ function escalate(draft: Draft): boolean {
   const held = heldQuestions(draft);
   for (const asked of held) {
     const holder = draft.node(asked.question?.holder ?? ROOT);
-    if (asked.state === "paused" || holder.state !== "waiting" || !holder.attempt?.resting) continue;
+    if (asked.state === "paused" || holder.state !== "waiting" || holder.hold) continue;
     // Help may wait on newer questions only, so that questions can never wait on each other in a ring.
     const older = new Set(held.filter((other) => other.id <= asked.id).map((other) => other.id));
     const isHelp = (child: Node): boolean =>

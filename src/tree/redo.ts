@@ -7,6 +7,7 @@ import { type Node, type NodeId, ROOT } from "./types.ts";
 /** Replaces a node's attempt with one that has yet to start. */
 export function supersede(draft: Draft, id: NodeId): void {
   reopen(draft, id);
+  if (draft.node(id).superseded) return;
   for (const below of draft.descendants(id)) {
     // An approval holds for the whole tree, whichever attempt asked for it.
     if (isCordsOwn(below) && isFinished(below)) continue;
@@ -32,8 +33,13 @@ export function supersede(draft: Draft, id: NodeId): void {
  */
 export function reopen(draft: Draft, id: NodeId, { outdates } = { outdates: true }): void {
   const node = draft.node(id);
-  if (!isFinished(node)) return;
-  if (node.parent !== undefined) reopen(draft, node.parent, { outdates });
+  if (!isFinished(node) || node.superseded) return;
+  if (node.parent !== undefined) {
+    reopen(draft, node.parent, { outdates });
+    draft.touched.add(node.parent);
+  }
+  // Reopening an ancestor can restart another, which drops this node.
+  if (draft.node(id).superseded) return;
   const paused = node.parent !== undefined && draft.node(node.parent).pausedBy === "person";
   draft.update(id, {
     state: paused ? "paused" : "waiting",
@@ -56,12 +62,13 @@ export function reopen(draft: Draft, id: NodeId, { outdates } = { outdates: true
     const reader = draft.node(other);
     if (reader.superseded || other === id) continue;
     if (reader.attempt?.saw.includes(id) || reader.origin?.saw?.includes(id)) forget(draft, reader, id);
-    else if (reader.cancelledFor === id && !isAbandoned(draft, reader.parent ?? ROOT)) supersede(draft, other);
+    if (draft.node(other).cancelledFor === id && !stoppedAt(draft, reader.parent ?? ROOT)) supersede(draft, other);
   }
 }
 
-function isAbandoned(draft: Draft, id: NodeId): boolean {
-  return [...draft.ancestors(id), draft.node(id)].some((node) => node.state === "cancelled");
+/** The highest cancelled node on the way down to this one. */
+function stoppedAt(draft: Draft, id: NodeId): Node | undefined {
+  return [...draft.ancestors(id), draft.node(id)].find((node) => node.state === "cancelled");
 }
 
 function forget(draft: Draft, reader: Node, changed: NodeId): void {
@@ -72,7 +79,9 @@ function forget(draft: Draft, reader: Node, changed: NodeId): void {
   if (!dependenciesOf(reader).includes(changed) && !reaches(draft, changed, new Set([reader.id]))) {
     draft.update(reader.id, { after: [...(reader.after ?? []), changed] });
   }
-  const stoppedOnPurpose = reader.state === "cancelled" && reader.cancelledFor !== changed;
-  const begun = reader.startedAt !== undefined || reader.state === "cancelled";
-  if (begun && !stoppedOnPurpose && !isAbandoned(draft, reader.parent ?? ROOT)) supersede(draft, reader.id);
+  if (!reader.attempt) return;
+  // Work that was stopped loses what it built on the old result, and stays stopped.
+  const stopped = stoppedAt(draft, reader.id);
+  supersede(draft, reader.id);
+  if (stopped && !isFinished(draft.node(stopped.id))) finish(draft, stopped.id, "cancelled", stopped.reason ?? "");
 }

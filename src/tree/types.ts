@@ -199,7 +199,7 @@ export interface Origin {
 export interface Attempt {
   /** The model call whose reply is saved but not yet carried out. Without one, the next step is a model call. */
   replyId?: string;
-  /** It has ended a phase, and waits for its children. */
+  /** It has ended a phase and has not been given anything since, so it is active only while something is there for it. */
   resting?: boolean;
   /** The model is sent `inherited`, and then this attempt's own entries from `from` on. */
   inherited: Span[];
