@@ -9,13 +9,14 @@ import { objection } from "./claude-rules.ts";
 import { exampleResearch, type HttpFault, partsOf, type Script } from "./script.ts";
 
 export interface ClaudeOptions {
+  /** Both times are read at each request, so they can be changed while the fake runs. */
   firstTokenMs?: number;
   msPerOutputToken?: number;
   /** False leaves the thinking block out of replies. */
   thinking?: boolean;
   /** False leaves `body` and `prompt` out of `requests`. */
   keepBodies?: boolean;
-  /** As cheap as can be: no bodies kept, no rules checked, no cache and no thinking. */
+  /** As cheap as can be: no bodies kept, no rules checked, no `max_tokens`, no cache and no thinking. */
   bare?: boolean;
   /** The clock by which cache entries expire. */
   now?: () => number;
@@ -63,11 +64,12 @@ function sendError(response: ServerResponse, status: number, fault: HttpFault) {
 
 /** A strict stand-in for the Messages API, whose replies are scripted. */
 export async function startClaude(script: Script, options: ClaudeOptions = {}) {
-  const { bare = false, firstTokenMs = 0, msPerOutputToken = 0, now = Date.now } = options;
+  const { bare = false, now = Date.now } = options;
   const { thinking = !bare, keepBodies = !bare } = options;
   const cache = new PromptCache();
 
   async function answer(request: IncomingMessage, raw: Buffer, response: ServerResponse, record: ClaudeRequest) {
+    const { firstTokenMs = 0, msPerOutputToken = 0 } = options;
     const gone = new AbortController();
     let dropped = false;
     response.on("close", () => {
@@ -108,7 +110,8 @@ export async function startClaude(script: Script, options: ClaudeOptions = {}) {
       gone.signal.throwIfAborted();
 
       const thinks = thinking && body.model !== "claude-haiku-4-5" && body.thinking?.type !== "disabled";
-      const reply = compose(parts, thinks ? thinkingAfter(pieces) : undefined, body.max_tokens, input.usage);
+      const maxTokens = bare ? Infinity : body.max_tokens;
+      const reply = compose(parts, thinks ? thinkingAfter(pieces) : undefined, maxTokens, input.usage);
       const { content, usage, ending } = reply;
       if ("publish" in input) input.publish();
       Object.assign(record, { status: 200, usage, costMicros: costMicros(body.model, usage) });

@@ -1,0 +1,48 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { availableParallelism, cpus } from "node:os";
+import { resolve } from "node:path";
+import { Command, Option } from "commander";
+import { overhead } from "./overhead.ts";
+import { inRepository } from "./processes.ts";
+import { chart, json, markdown, type Results } from "./report.ts";
+import { timeAndMoney } from "./time-and-money.ts";
+
+const PARTS = {
+  1: { title: "What people wait for and pay", measure: timeAndMoney },
+  2: { title: "The runtime's own cost", measure: overhead },
+};
+
+const command = new Command("npm run bench --")
+  .description("Measures Cord beside its peers, with a scripted model.")
+  .addOption(new Option("--parts <numbers...>", "by default all").choices(Object.keys(PARTS)))
+  .option("--rounds <count>", "how often to measure each figure", "3")
+  .option("--json", "print JSON instead of Markdown")
+  .option("--profile <folder>", "write CPU profiles of Cord in part 2, which slows it")
+  .addOption(new Option("--publish", "write the results into docs/performance.md").conflicts(["parts", "profile"]));
+const options = command.parse().opts();
+if (!/^[1-9]\d*$/.test(options.rounds)) command.error("--rounds must be a whole number, 1 or more.");
+const rounds = Number(options.rounds);
+const profiles = options.profile && resolve(options.profile);
+if (profiles) mkdirSync(profiles, { recursive: true });
+
+const machine = `${availableParallelism()} cores (${cpus()[0]?.model}), ${process.platform}, Node ${process.versions.node}`;
+const results: Results = {
+  setting: `Medians of ${rounds} round${rounds > 1 ? "s" : ""} on ${machine}, ${new Date().toISOString().slice(0, 10)}.`,
+  parts: [],
+};
+for (const [number, { title, measure }] of Object.entries(PARTS)) {
+  if (options.parts?.includes(number) === false) continue;
+  results.parts.push({ title, figures: await measure({ rounds, profiles }) });
+}
+console.log(options.json ? json(results) : markdown(results));
+
+if (options.publish) {
+  const page = inRepository("docs/performance.md");
+  const between = /(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s;
+  const section = `\n![Cord's figures as a share of its peers'](performance.svg)\n\n${markdown(results)}\n\n`;
+  writeFileSync(
+    page,
+    readFileSync(page, "utf8").replace(between, () => section),
+  );
+  writeFileSync(inRepository("docs/performance.svg"), chart(results));
+}
