@@ -62,7 +62,7 @@ export function reserve(draft: Draft, id: NodeId, call: Omit<Call, "day">): void
 }
 
 /** Replaces a reservation by the real cost, or by all of it when that is unknown. */
-export function charge(draft: Draft, id: NodeId, call: Call, costMicros: number = call.reservedMicros): number {
+export function charge(draft: Draft, id: NodeId, call: Call, costMicros: number = call.reservedMicros): void {
   const node = draft.node(id);
   draft.update(id, { calls: node.calls.filter((other) => other !== call), costMicros: node.costMicros + costMicros });
   draft.updateHeader({
@@ -71,7 +71,6 @@ export function charge(draft: Draft, id: NodeId, call: Call, costMicros: number 
   });
   draft.spend.push({ day: call.day, spentMicros: costMicros, reservedMicros: -call.reservedMicros });
   if (draft.header.starved) releaseHolds(draft);
-  return costMicros;
 }
 
 export function holdForSettling(draft: Draft): Hold {

@@ -131,14 +131,18 @@ function admit(draft: Draft, id: NodeId, prompt: number, tariff: Tariff): Admiss
 /** Charges the call, and saves the reply unless the attempt that asked for it is gone. */
 export function replied(draft: Draft, command: Replied, call: Call): void {
   const { node: id, model, content, promptTokens, outputTokens } = command;
-  const costMicros = charge(draft, id, call, command.costMicros);
+  // A provider that reports no usage gives only an upper bound, and the reservation is one too.
+  const measured = promptTokens > 0;
+  const billedMicros = command.costMicros ?? call.reservedMicros;
+  const costMicros = measured ? billedMicros : Math.min(billedMicros, call.reservedMicros);
+  charge(draft, id, call, costMicros);
   const { attempts, attempt } = draft.node(id);
   if (attempts !== command.attempt || attempt?.length !== command.length) return;
 
   draft.append(id, { kind: "reply", model, content, costMicros });
   const { bytes } = draft.attempt(id).size;
   const counted = { model, tokens: promptTokens + outputTokens, promptTokens, bytes, at: draft.now };
-  const size = command.costMicros === undefined ? { bytes } : { bytes, counted };
+  const size = measured ? { bytes, counted } : { bytes };
   draft.updateAttempt(id, { replyId: call.id, size, strikes: undefined });
   if (command.paused) draft.notify(id, { text: "Continue." });
 }

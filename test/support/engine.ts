@@ -12,6 +12,7 @@ import { isFinished, type Tree } from "../../src/tree/tree.ts";
 import { openQuestions } from "../../src/tree/view.ts";
 import { startClaude } from "../fakes/claude.ts";
 import type { Script } from "../fakes/script.ts";
+import { testDatabaseUrl } from "./database.ts";
 
 export const PERSON = { surface: "test", id: "maintainer", name: "maintainer" };
 
@@ -28,9 +29,10 @@ export async function startEngine(
 ) {
   const folder = scratchFolder();
   const claude = await startClaude(script, claudeOptions);
+  const databaseUrl = await testDatabaseUrl(folder);
   const open = async (changes = {}) => {
     const settings = readSettings({
-      DATABASE_URL: join(folder, "cord.db"),
+      DATABASE_URL: databaseUrl,
       ANTHROPIC_API_KEY: claude.apiKey,
       ANTHROPIC_BASE_URL: claude.url,
       ...env,

@@ -150,13 +150,13 @@ class Chaos {
 function watch(world: World, seen: Set<string>) {
   world.observe = (command, { changes }) => {
     const before = world.tree;
-    const after = (id: number) => changes.nodes.find((node) => node.id === id) ?? before.node(id);
+    const latest = (id: number) => changes.nodes.find((node) => node.id === id) ?? before.node(id);
     for (const node of changes.nodes) {
       const old = before.find(node.id);
       seen.add(node.superseded ? "superseded" : (node.question?.subject ?? node.state));
       if (node.attempts > (old?.attempts ?? 0)) {
         for (const id of node.blockedBy)
-          assert(after(id).state === "complete" && !isDeclined(after(id)), `${node.name} started early`);
+          assert(latest(id).state === "complete" && !isDeclined(latest(id)), `${node.name} started early`);
       }
       if (command.type === "act" && old && node.id !== command.node && !before.isBelow(node.id, command.node)) {
         assert.equal(node.goal, old.goal, "an agent modified an outsider");
@@ -174,7 +174,7 @@ function watch(world: World, seen: Set<string>) {
         assert(isFinished(node) || node.pausedBy === "person", "an agent lifted a person's pause");
     }
     for (const { node: id, entry } of changes.entries) {
-      const node = after(id);
+      const node = latest(id);
       if (entry.kind !== "input" || node.kind !== "spawn") continue;
       assert.deepEqual(node.attempt?.inherited, []);
       for (const sibling of before.children(node.parent!)) {

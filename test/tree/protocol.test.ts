@@ -2,12 +2,12 @@ import { describe, expect, test } from "vitest";
 import { openQuestions } from "../../src/tree/view.ts";
 import { ask, complete, fork, on, spawn, World } from "./world.ts";
 
-const after = (...blocked_by: string[]) => ({ blocked_by });
+const needs = (...blocked_by: string[]) => ({ blocked_by });
 
 describe("planning", () => {
   test("one reply's children may name each other in any order and any case", () => {
     const world = new World();
-    world.turn("root", spawn("b", after("A")), spawn("a"), complete());
+    world.turn("root", spawn("b", needs("A")), spawn("a"), complete());
     expect(world.states()).toEqual({ root: "waiting", b: "pending", a: "active" });
     world.turn("a", complete("From a"));
     world.turn("b", complete("From b"));
@@ -17,16 +17,16 @@ describe("planning", () => {
   });
 
   test.each([
-    ["an unknown node", [spawn("x", after("nobody"))], 'No node is named "nobody"'],
-    ["itself", [spawn("x", after("x"))], "blocked by itself"],
-    ["its parent", [spawn("x", after("a"))], "a waits for this child"],
-    ["an ancestor", [spawn("x", after("root"))], "root waits for this child"],
-    ["a cancelled node", [spawn("x", after("gone"))], "gone was cancelled"],
-    ["a ring", [spawn("x", after("y")), spawn("y", after("x"))], "x → y"],
-    ["a node that waits for its parent", [spawn("x", after("b"))], "x → b → a"],
+    ["an unknown node", [spawn("x", needs("nobody"))], 'No node is named "nobody"'],
+    ["itself", [spawn("x", needs("x"))], "blocked by itself"],
+    ["its parent", [spawn("x", needs("a"))], "a waits for this child"],
+    ["an ancestor", [spawn("x", needs("root"))], "root waits for this child"],
+    ["a cancelled node", [spawn("x", needs("gone"))], "gone was cancelled"],
+    ["a ring", [spawn("x", needs("y")), spawn("y", needs("x"))], "x → y"],
+    ["a node that waits for its parent", [spawn("x", needs("b"))], "x → b → a"],
   ])("a dependency on %s is refused, and voids the whole reply", (_, children, reason) => {
     const world = new World();
-    world.turn("root", spawn("a"), spawn("b", after("a")), spawn("gone"), on("stop", "gone"), complete());
+    world.turn("root", spawn("a"), spawn("b", needs("a")), spawn("gone"), on("stop", "gone"), complete());
     const results = world.turn("a", spawn("fine"), ...children, complete());
     expect(results.map(({ text }) => text).join()).toContain(reason);
     expect(results.every(({ isError }) => isError)).toBe(true);
@@ -42,7 +42,7 @@ describe("planning", () => {
 
   test("a fork gets its finished siblings' results, and a spawn does not", () => {
     const world = new World();
-    world.turn("root", spawn("early"), spawn("gate"), fork("f", after("gate")), spawn("s", after("gate")), complete());
+    world.turn("root", spawn("early"), spawn("gate"), fork("f", needs("gate")), spawn("s", needs("gate")), complete());
     world.turn("early", complete("Early result"));
     world.turn("gate", complete());
     world.begin("f");
@@ -87,7 +87,7 @@ describe("planning", () => {
 describe("failure", () => {
   test("a lost node cancels its dependents with the reason, and its finished children's results pass up", () => {
     const world = new World();
-    world.turn("root", spawn("a"), spawn("b", after("a")), complete());
+    world.turn("root", spawn("a"), spawn("b", needs("a")), complete());
     world.turn("a", spawn("done"), spawn("slow"), complete());
     world.turn("done", complete("Kept result"));
     world.send({ type: "fail", node: world.node("a").id, reason: "It broke." });
@@ -162,7 +162,7 @@ describe("questions", () => {
 
   test("help that waits on the question itself is no help", () => {
     const world = asksParent();
-    world.turn("root", spawn("help", after("a")), complete());
+    world.turn("root", spawn("help", needs("a")), complete());
     expect(openQuestions(world.tree)).toHaveLength(1);
   });
 
@@ -174,7 +174,7 @@ describe("questions", () => {
       "root",
       ask("size", { default: "Small", timeout_minutes: 5 }),
       ask("ok", approval),
-      spawn("a", after("ok")),
+      spawn("a", needs("ok")),
       complete(),
     );
     world.now += 5 * 60_000;
@@ -192,9 +192,9 @@ describe("redoing", () => {
       "root",
       ask("q"),
       spawn("other"),
-      spawn("used", after("q")),
-      spawn("next", after("used")),
-      fork("glanced", after("other")),
+      spawn("used", needs("q")),
+      spawn("next", needs("used")),
+      fork("glanced", needs("other")),
       complete(),
     );
     world.person("answer", "q", { text: "Old" });
@@ -218,7 +218,7 @@ describe("redoing", () => {
 
   test("a retry revives what was cancelled for the node, and the old attempt cannot write", () => {
     const world = new World();
-    world.turn("root", spawn("a"), spawn("b", after("a")), complete());
+    world.turn("root", spawn("a"), spawn("b", needs("a")), complete());
     const late = world.begin("a");
     world.person("stop", "a");
     world.turn("root", complete());
