@@ -17,6 +17,8 @@ export interface Speaker {
   key: string;
   /** Without authority over the tree, a person may only answer what they were asked. */
   hasAuthority: boolean;
+  /** They may answer whatever an agent asks, whoever it was put to. */
+  mayAnswerAny?: boolean;
   isAsked(question: Node): boolean;
   attachments?: Attachment[];
   /** The newer commit that a follow-up should work on. */
@@ -114,8 +116,8 @@ function guide({ node, by, attachments, commit }: Speaker, text: string): Decisi
 }
 
 /** Cord's own questions are about money and approval, so being the one asked is not enough. */
-function mayAnswer({ hasAuthority, isAsked }: Speaker, node: Node): boolean {
-  return hasAuthority || (!isCordsOwn(node) && isAsked(node));
+export function mayAnswer({ hasAuthority, mayAnswerAny, isAsked }: Speaker, node: Node): boolean {
+  return hasAuthority || (!isCordsOwn(node) && (mayAnswerAny || isAsked(node)));
 }
 
 /** The questions that were ever put to people, and that this person may answer from where they wrote. */

@@ -52,7 +52,7 @@ const systemClock: Clock = {
 };
 
 /** A clock that can also jump ahead, running the timers that it passes. */
-function skippable(base: Clock) {
+export function skippable(base: Clock) {
   let skippedMs = 0;
   const timers = new Set<{ dueAt: number; run: () => void; cancel: () => void }>();
   const now = () => base.now() + skippedMs;

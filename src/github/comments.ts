@@ -1,0 +1,113 @@
+import { treeIdFor } from "../runtime/runtime.ts";
+import { mayAnswer, type Response, respond, respondWithoutTree, type Speaker } from "../runtime/steering.ts";
+import { type Command, parseCommand } from "../text/command.ts";
+import { ownWords } from "../text/own-words.ts";
+import { tickedOption } from "../text/reply.ts";
+import { isFinished } from "../tree/tree.ts";
+import { ROOT } from "../tree/types.ts";
+import { openQuestions } from "../tree/view.ts";
+import { accessOf, isAmong, namedFor, sameName, starterOf } from "./access.ts";
+import type { App } from "./app.ts";
+import type { Repo } from "./client.ts";
+import type { EventOf } from "./events.ts";
+import { type Found, findIssue, findPost, homeOf, personOf, regainSight, rewrite } from "./home.ts";
+import { commentLookup, questionKey } from "./posts.ts";
+import { reply } from "./replies.ts";
+import { readConfig } from "./setup.ts";
+import { startFromComment } from "./start.ts";
+import { checklist } from "./status.ts";
+import { loadView } from "./view.ts";
+import * as wording from "./wording.ts";
+
+export async function onComment(app: App, repo: Repo, event: EventOf<"comment">): Promise<void> {
+  const { runtime } = app;
+  const found = await findIssue(runtime, repo, event.number);
+  if (!found && !/[/／]/.test(event.body)) return;
+  const { words, quoted } = ownWords(event.body);
+  const command = parseCommand(words);
+  if (!found) return command && onCommandWithoutTree(app, repo, event, command);
+  // On a sub-issue, people talk freely: an assignee's result is the comment that they close it with.
+  if (!command && (found.node.id !== ROOT || found.tree.questions().length === 0)) return;
+
+  const key = `github:comment ${event.id}`;
+  // The comment that started the tree is being read again.
+  if (found.tree.id === treeIdFor(key)) return;
+  const speaker = await speakerOf(app, repo, found, event.login, key);
+  if (speaker.hasAuthority) await regainSight(runtime, found.tree.id);
+  const response = await respond(runtime, speaker, command ? { command } : { words, quoted, writtenAt: event.at });
+  if (response.kind === "done") {
+    // A plain answer is acknowledged in the question itself.
+    if (command) await reply(app, event, key, { thumbsUp: event.id });
+  } else if (speaker.hasAuthority) {
+    await explain(app, repo, event, found, response, key);
+  } else if (response.kind === "which") {
+    // Once for these questions, so that nobody without authority can use up the allowance.
+    const open = openQuestions(found.tree).map(({ id }) => id);
+    await explain(app, repo, event, found, response, `${found.tree.id} which ${event.login} ${open}`);
+  }
+}
+
+async function explain(
+  app: App,
+  repo: Repo,
+  event: EventOf<"comment">,
+  { tree }: Found,
+  response: Response,
+  key: string,
+): Promise<void> {
+  if ("text" in response) await reply(app, event, key, { text: response.text });
+  if (response.kind === "status") await reply(app, event, key, { body: checklist(await loadView(app, repo, tree)) });
+}
+
+async function onCommandWithoutTree(app: App, repo: Repo, event: EventOf<"comment">, command: Command): Promise<void> {
+  const [read, access] = await Promise.all([readConfig(app, repo), accessOf(repo, event.login)]);
+  if (!isAmong(access, read.config.who_may_start)) return;
+  if (command.kind === "guidance") return startFromComment(app, repo, event, read, command.text);
+  const said = respondWithoutTree(command);
+  const noTree = wording.noTree(read.config.label);
+  const text = said?.kind === "help" ? `${noTree} Then:\n\n${said.text}` : (said?.text ?? noTree);
+  await reply(app, event, `github:comment ${event.id}`, { text });
+}
+
+/** Ticking a box edits Cord's comment, so the person who counts is the editor. */
+export async function onTick(app: App, repo: Repo, event: EventOf<"ticked">, eventId: string): Promise<void> {
+  const found = await findPost(app.runtime, commentLookup(event.id));
+  if (!found) return;
+  const { tree, node, postKey } = found;
+  const options = node.question?.options ?? [];
+  const boxes = event.body.split(wording.OPTIONS_MARKER)[1] ?? "";
+  const option = options[tickedOption(wording.optionBoxes(options), boxes) ?? -1];
+  if (option !== undefined && postKey === questionKey(node) && !isFinished(node)) {
+    const speaker = await speakerOf(app, repo, found, event.login, eventId);
+    if (mayAnswer(speaker, node)) {
+      const outcome = await app.runtime.submit(
+        tree.id,
+        { type: "answer", node: node.id, by: speaker.by, text: option },
+        eventId,
+      );
+      if (outcome.status !== "refused") return;
+    }
+  }
+  await rewrite(app.runtime, found, eventId);
+}
+
+async function speakerOf(app: App, repo: Repo, { tree, node }: Found, login: string, key: string): Promise<Speaker> {
+  const { whoMayStart, whoMayAnswer } = homeOf(tree);
+  const access = await accessOf(repo, login);
+  const hasAuthority = isAmong(access, whoMayStart);
+  const asked = new Set<number>();
+  for (const question of tree.questions()) {
+    const named = await namedFor(app.runtime, repo, tree, question);
+    // A starter who has since lost their access has lost their say too.
+    if (sameName(named ?? (hasAuthority ? starterOf(tree) : undefined), login)) asked.add(question.id);
+  }
+  return {
+    tree,
+    node,
+    key,
+    by: personOf(login),
+    hasAuthority,
+    mayAnswerAny: isAmong(access, whoMayAnswer),
+    isAsked: ({ id }) => asked.has(id),
+  };
+}

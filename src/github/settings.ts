@@ -1,0 +1,63 @@
+import { createPrivateKey } from "node:crypto";
+import { getPrivateKey } from "@probot/get-private-key";
+import { z } from "zod";
+import { type Env, parseEnv, SettingsError } from "../runtime/env.ts";
+
+const url = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
+
+const schema = z.object({
+  APP_ID: z
+    .string("is not set. Copy the App ID from the GitHub App's settings page.")
+    .regex(/^[1-9]\d*$/, "must be a number: the App ID on the GitHub App's settings page."),
+  PRIVATE_KEY: z.string().optional(),
+  PRIVATE_KEY_PATH: z.string().optional(),
+  WEBHOOK_SECRET: z.string(
+    "is not set. Choose a long random secret, and set it here and in the GitHub App's settings.",
+  ),
+  WEBHOOK_PROXY_URL: url.optional(),
+  GITHUB_API_URL: url.optional(),
+  GHE_HOST: z
+    .string()
+    .regex(/^[\w.-]+(:\d+)?$/, "must be a host name alone, such as github.example.com")
+    .optional(),
+  GHE_PROTOCOL: z.enum(["https", "http"], "must be https or http").default("https"),
+});
+
+export interface GitHubSettings {
+  appId: number;
+  privateKey: string;
+  secret: string;
+  baseUrl: string;
+  proxyUrl?: string;
+}
+
+export function readGitHubSettings(env: Env): GitHubSettings {
+  const values = parseEnv(schema, env);
+  const host = values.GHE_HOST ? `${values.GHE_PROTOCOL}://${values.GHE_HOST}/api/v3` : "https://api.github.com";
+  return {
+    appId: Number(values.APP_ID),
+    privateKey: readKey(values),
+    secret: values.WEBHOOK_SECRET,
+    baseUrl: (values.GITHUB_API_URL ?? host).replace(/\/$/, ""),
+    proxyUrl: values.WEBHOOK_PROXY_URL,
+  };
+}
+
+function readKey({ PRIVATE_KEY, PRIVATE_KEY_PATH }: z.infer<typeof schema>): string {
+  const source = "Generate a .pem file on the GitHub App's settings page";
+  if (!PRIVATE_KEY && !PRIVATE_KEY_PATH) {
+    throw new SettingsError(
+      `PRIVATE_KEY is not set. ${source}, and set its contents, or its path as PRIVATE_KEY_PATH.`,
+    );
+  }
+  try {
+    const key = createPrivateKey(getPrivateKey({ env: { PRIVATE_KEY, PRIVATE_KEY_PATH } }) ?? "");
+    return key.export({ type: "pkcs8", format: "pem" }).toString();
+  } catch {
+    throw new SettingsError(
+      PRIVATE_KEY
+        ? `PRIVATE_KEY is not a private key. ${source}, and set all of its contents.`
+        : `PRIVATE_KEY_PATH does not lead to a readable private key. ${source}, and set its path.`,
+    );
+  }
+}

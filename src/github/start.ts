@@ -1,0 +1,141 @@
+import { cleanIncoming, cleanPlain } from "../text/clean.ts";
+import { isFinished } from "../tree/tree.ts";
+import { cut } from "../tree/view.ts";
+import { type Access, accessOf, isAmong, sameName } from "./access.ts";
+import { type App, savedRef } from "./app.ts";
+import type { Repo } from "./client.ts";
+import { DEFAULT_LABEL, type ReadConfig } from "./config.ts";
+import { type EventOf, isPerson } from "./events.ts";
+import { applyHistory } from "./gestures.ts";
+import { type Happening, historyOf, lastEditOf } from "./history.ts";
+import { findIssue, type Home, personOf, placeOf } from "./home.ts";
+import { reply } from "./replies.ts";
+import { prepare, readConfig, readSnapshot, rulesOf, type Snapshot, withFollowers } from "./setup.ts";
+import * as wording from "./wording.ts";
+
+const MAX_CONTEXT_CHARS = 30_000;
+const MAX_COMMENTERS = 15;
+const LABELLINGS = "github/labellings";
+
+type Request = EventOf<"labeled" | "comment">;
+type Issues = Repo["api"]["rest"]["issues"];
+
+interface Facts extends ReadConfig {
+  access: Access;
+  snapshot: Snapshot;
+  history: Happening[];
+  issue: Awaited<ReturnType<Issues["get"]>>["data"];
+  comments: Awaited<ReturnType<Issues["listComments"]>>["data"];
+}
+
+/** Everything that starting needs, in one round trip. */
+async function gather(repo: Repo, event: Request, config: Promise<ReadConfig> | ReadConfig): Promise<Facts> {
+  const where = { ...repo.at, issue_number: event.number };
+  const [read, access, snapshot, history, issue, comments] = await Promise.all([
+    config,
+    accessOf(repo, event.login),
+    readSnapshot(repo),
+    historyOf(repo, event.number),
+    repo.api.rest.issues.get(where),
+    repo.api.rest.issues.listComments({ ...where, per_page: 100 }),
+  ]);
+  return { ...read, access, snapshot, history, issue: issue.data, comments: comments.data };
+}
+
+export async function startFromLabel(app: App, repo: Repo, event: EventOf<"labeled">): Promise<void> {
+  const { runtime } = app;
+  const has = (label: string): boolean => event.labels.some((name) => sameName(name, label));
+  const reading = readConfig(app, repo);
+  // Most other labels are not for Cord, so they cost one request.
+  if (!has(DEFAULT_LABEL) && !has((await reading).config.label)) return;
+  const facts = await gather(repo, event, reading);
+  const { issue, history, config } = facts;
+  const isLabelled = issue.labels.some((on) => sameName(typeof on === "string" ? on : on.name, config.label));
+  if (!has(config.label) || !isLabelled || issue.state !== "open" || !isAmong(facts.access, config.who_may_start))
+    return;
+
+  // However many events tell of it, and however late, a labelling is known by the removals that came before it.
+  const ofLabel = history.filter(({ label }) => sameName(label, config.label));
+  const last = ofLabel.at(-1);
+  if (last?.action === "labeled" && !sameName(last.login, event.login)) return;
+  const place = placeOf(repo, event.number);
+  const key = `${place} ${config.label} ${ofLabel.filter(({ action }) => action === "unlabeled").length}`;
+  if (await runtime.records.get(LABELLINGS, key)) return;
+
+  const found = await findIssue(runtime, repo, event.number);
+  if (found) await applyHistory(app, repo, found, event.number, history);
+  const current = found && (await runtime.tree(found.tree.id));
+  const isFree = !current || (found.postKey === "issue" && isFinished(current.root));
+  if (isFree) await start(app, repo, event, facts, key);
+  await runtime.records.set(LABELLINGS, key, true);
+}
+
+export async function startFromComment(
+  app: App,
+  repo: Repo,
+  event: EventOf<"comment">,
+  config: ReadConfig,
+  request: string,
+): Promise<void> {
+  await start(app, repo, event, await gather(repo, event, config), `github:comment ${event.id}`, request);
+}
+
+async function start(app: App, repo: Repo, event: Request, facts: Facts, key: string, request?: string): Promise<void> {
+  const { issue, config, history } = facts;
+  const refuse = (text: string): Promise<void> => reply(app, event, key, { text });
+  if (facts.problems.length > 0) return refuse(wording.wrongConfig(facts.problems));
+  if (!event.seen && (await wasEditedSince(repo, event, facts))) return refuse(wording.editedSince(config.label));
+
+  const { title, body } = event.seen ?? issue;
+  const home: Home = {
+    repo: savedRef(repo),
+    issue: { id: issue.id, number: issue.number },
+    url: issue.html_url,
+    author: isPerson(issue.user) ? issue.user.login : undefined,
+    lastEvent: history.at(-1)?.id ?? 0,
+    ...rulesOf(config),
+  };
+  const origin = { place: placeOf(repo, event.number), starter: personOf(event.login), surfaces: { github: home } };
+  const goal = [cleanPlain(title), cleanIncoming(body ?? ""), request && `Request from ${event.login}: ${request}`];
+  const outcome = await app.runtime.start(
+    {
+      ...withFollowers(app, prepare(app.defaults, repo, config, facts.snapshot, origin)),
+      goal: goal.flatMap((part) => part?.trimEnd() || []).join("\n\n"),
+      context: await earlierComments(repo, event, facts),
+    },
+    key,
+  );
+  if (outcome.status === "refused") await refuse(outcome.reason);
+}
+
+/** With no webhook to show what the starter saw, the issue counts only if no outsider has changed it since. */
+async function wasEditedSince(repo: Repo, event: Request, { issue, history }: Facts): Promise<boolean> {
+  const edits = [await lastEditOf(repo, issue.node_id), history.findLast(({ action }) => action === "renamed")];
+  for (const edit of edits) {
+    if (!edit || edit.at < event.at || sameName(edit.login, event.login)) continue;
+    if (!edit.login || !isAmong(await accessOf(repo, edit.login), "write")) return true;
+  }
+  return false;
+}
+
+/** What the author and people with write access had said by then. The newest are kept when there is too much. */
+async function earlierComments(repo: Repo, event: Request, { issue, comments }: Facts): Promise<string | undefined> {
+  const earlier = comments.flatMap(({ id, user, body, updated_at }) =>
+    isPerson(user) && Date.parse(updated_at) <= event.at && !("id" in event && id >= event.id)
+      ? [{ login: user.login, body: body ?? "" }]
+      : [],
+  );
+  const trusted = new Set([event.login, issue.user?.login]);
+  const others = [...new Set(earlier.map(({ login }) => login))].filter((login) => !trusted.has(login));
+  for (const access of await Promise.all(others.slice(-MAX_COMMENTERS).map((login) => accessOf(repo, login)))) {
+    if (isAmong(access, "write")) trusted.add(access.login);
+  }
+  let text = "";
+  for (const { login, body } of earlier.reverse()) {
+    if (!trusted.has(login)) continue;
+    const entry = `\n\n${login} wrote:\n${cut(cleanIncoming(body), MAX_CONTEXT_CHARS / 2)}`;
+    if (text.length + entry.length > MAX_CONTEXT_CHARS) break;
+    text = entry + text;
+  }
+  return text ? `Earlier comments on the issue:${text}` : undefined;
+}
