@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import type { Tree } from "../tree/tree.ts";
+import { isFinished, type Tree } from "../tree/tree.ts";
 import type { Node, State } from "../tree/types.ts";
 import { cut, formatDollars, outline, titleOf, waitingFor } from "../tree/view.ts";
 
@@ -68,4 +68,53 @@ export function costLine({ header }: Tree): string {
 export function renderTree(tree: Tree): string {
   const nodes = outline(tree).flatMap(({ node, depth }) => nodeLines(tree, node, depth));
   return [...nodes, ...tree.header.notices.map(printable), costLine(tree)].join("\n");
+}
+
+/** As much of the tree as fits. Finished work gives way first, and then what the rest waits for. */
+export function fitTree(tree: Tree, maxLines: number): string[] {
+  const all = outline(tree).map(({ node, depth }) => ({ node, lines: nodeLines(tree, node, depth) }));
+  const open = all.filter(({ node }) => !isFinished(node));
+  const room = Math.max(0, maxLines - 1);
+  const views = [
+    all.map(({ lines }) => lines),
+    all.map(({ node, lines }) => (isFinished(node) ? lines.slice(0, 1) : lines)),
+    open.map(({ lines }) => lines),
+  ];
+  const shown =
+    views.find((view) => view.flat().length <= room) ?? open.slice(0, room).map(({ lines }) => lines.slice(0, 1));
+  const hidden = all.length - shown.length;
+  return [
+    ...shown.flat(),
+    hidden > 0 ? `${costLine(tree)} Not shown: ${hidden} of ${all.length} nodes.` : costLine(tree),
+  ];
+}
+
+/** What `--json` prints. */
+export function treeJson(tree: Tree): object {
+  const { root, header } = tree;
+  return {
+    id: tree.id,
+    state: root.state,
+    answer: root.state === "complete" ? root.result : null,
+    spentMicros: header.spentMicros,
+    budgetMicros: header.budgetMicros,
+    notices: header.notices,
+    nodes: tree
+      .nodes()
+      .map(({ id, parent, name, kind, state, goal, blockedBy, question, result, reason, costMicros }) => {
+        return {
+          id,
+          parent,
+          name,
+          kind,
+          state,
+          goal,
+          blockedBy,
+          options: question?.options,
+          result,
+          reason,
+          costMicros,
+        };
+      }),
+  };
 }
