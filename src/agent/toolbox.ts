@@ -1,15 +1,15 @@
+import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import type { ToolSpec } from "../models/types.ts";
-import { treeScope } from "../runtime/records.ts";
+import { PREAMBLES, type Preamble, withInstructions } from "../runtime/preamble.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Tool, ToolSource } from "../runtime/tool.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Setup } from "../tree/types.ts";
 import { systemPrompt } from "./prompt.ts";
 
-export interface Preamble {
-  system: string;
-  tools: ToolSpec[];
+export interface SizedPreamble extends Preamble {
+  id: string;
   bytes: number;
 }
 
@@ -30,7 +30,11 @@ function specOf(tool: Tool): ToolSpec {
 
 /** The system prompt and tools of each tree. */
 export class Toolbox {
-  private readonly preambles: WeakMap<Setup, Preamble> = new WeakMap();
+  private readonly saved: LRUCache<string, SizedPreamble> = new LRUCache({
+    max: 200,
+    ignoreFetchAbort: true,
+    fetchMethod: (id, _, { context }) => this.saveOrLoad(id, context as Preamble | undefined),
+  });
 
   constructor(
     private readonly runtime: Runtime,
@@ -42,18 +46,24 @@ export class Toolbox {
     return (await Promise.all([...this.sources, ...surfaces].map((source) => source(tree)))).flat();
   }
 
-  /** Saved on first use and then never changed, even by an upgrade, because thinking blocks are bound to it. */
-  async preamble(tree: Tree): Promise<Preamble> {
-    let preamble = this.preambles.get(tree.setup);
-    if (preamble) return preamble;
-    const scope = treeScope(tree.id, "agent");
-    preamble = await this.runtime.records.get<Preamble>(scope, "preamble");
-    if (!preamble) {
-      const parts = { system: systemPrompt(tree), tools: (await this.tools(tree)).map(specOf) };
-      const fresh = { ...parts, bytes: Buffer.byteLength(JSON.stringify(parts)) + TOOL_USE_OVERHEAD_BYTES };
-      preamble = await this.runtime.records.update<Preamble>(scope, "preamble", (saved) => saved ?? fresh);
-    }
-    this.preambles.set(tree.setup, preamble);
-    return preamble;
+  /** A tree keeps the one that its first call used, even across upgrades, because thinking blocks are bound to it. */
+  async preamble(tree: Tree): Promise<SizedPreamble> {
+    const id = tree.header.preamble ?? (await this.compose(tree));
+    const shared = await this.saved.forceFetch(id);
+    return { ...withInstructions(shared, tree), id, bytes: shared.bytes + Buffer.byteLength(tree.setup.instructions) };
+  }
+
+  private async compose(tree: Tree): Promise<string> {
+    const preamble = { system: systemPrompt(tree), tools: (await this.tools(tree)).map(specOf) };
+    const id = createHash("sha256").update(JSON.stringify(preamble)).digest("hex").slice(0, 32);
+    await this.saved.fetch(id, { context: preamble });
+    return id;
+  }
+
+  private async saveOrLoad(id: string, fresh?: Preamble): Promise<SizedPreamble> {
+    if (fresh) await this.runtime.records.set(PREAMBLES, id, fresh);
+    const preamble = fresh ?? (await this.runtime.records.get<Preamble>(PREAMBLES, id));
+    if (!preamble) throw new Error(`The preamble ${id} is missing from the database.`);
+    return { ...preamble, id, bytes: Buffer.byteLength(JSON.stringify(preamble)) + TOOL_USE_OVERHEAD_BYTES };
   }
 }

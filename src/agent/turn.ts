@@ -9,7 +9,7 @@ import type { Workspace } from "../workspace/workspace.ts";
 import { mergeArriving } from "./merge.ts";
 import type { Slots } from "./slots.ts";
 import { protocolCalls, runCalls } from "./tool-calls.ts";
-import type { Preamble, Toolbox } from "./toolbox.ts";
+import type { SizedPreamble, Toolbox } from "./toolbox.ts";
 import { Transcript } from "./transcript.ts";
 import type { Warming } from "./warming.ts";
 
@@ -83,6 +83,7 @@ export class Turns {
         type: "begin",
         ...turnOf(node),
         callId,
+        preamble: preamble.id,
         tariff: tariffOf(model, spec, preamble),
         merge,
       });
@@ -155,7 +156,7 @@ export class Turns {
   }
 }
 
-function tariffOf(model: string, spec: ModelSpec, { bytes }: Preamble): Tariff {
+function tariffOf(model: string, spec: ModelSpec, { bytes }: SizedPreamble): Tariff {
   return { ...spec, model, input: Math.max(spec.input, spec.cacheWrite, spec.cacheRead), preambleBytes: bytes };
 }
 

@@ -19,7 +19,11 @@ const SIGNATURE = new RegExp(
 
 /** Separates what a person wrote from what they, or their mail client, quoted. Both come back cleaned. */
 export function ownWords(comment: string): OwnWords {
-  const source = cleanIncoming(normalizeLines(comment).replaceAll("<***@***.***>", "***@***.***"));
+  const typed = normalizeLines(comment).replaceAll("<***@***.***>", "***@***.***");
+  const source = cleanIncoming(typed);
+  // Cutting hidden text can change how what is left parses, and must not let a command out of a code block.
+  const wasFenced = typed === source ? new Set() : fencedLines(typed);
+  const wasCode = new Set(typed.split("\n").flatMap((line, index) => (wasFenced.has(index) ? line.trim() : [])));
   const lines = source.split("\n");
   const fenced = fencedLines(source);
   const prose = lines.map((line, index) => (fenced.has(index) ? "```" : line.trim()));
@@ -35,7 +39,7 @@ export function ownWords(comment: string): OwnWords {
     const hasQuoteMarks = ahead.slice(attribution).find(Boolean)?.startsWith(">");
     isUnderQuote = line.startsWith(">") ? /[^\s>]/.test(line) : isUnderQuote && line !== "";
     // A line right under a quote renders as part of it. People type answers there, but a command must be unmistakable.
-    if (line.startsWith(">") || (isUnderQuote && /^[/／]/.test(line))) {
+    if (line.startsWith(">") || ((isUnderQuote || wasCode.has(line)) && /^[/／]/.test(line))) {
       quoted.push((lines[index] ?? "").replace(/^[>\s]+/, ""));
     } else if (attribution > 0 && hasQuoteMarks) {
       index += attribution - 1;

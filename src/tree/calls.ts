@@ -12,7 +12,7 @@ import {
   worstCase,
 } from "./budget.ts";
 import type { Begin, Ended, Problem, Replied, Tariff } from "./commands.ts";
-import { nextInput } from "./context.ts";
+import { arriving, nextInput, stampOf } from "./context.ts";
 import { deliver, startOver } from "./conversation.ts";
 import { bytesOf, type Draft } from "./draft.ts";
 import { finish } from "./lifecycle.ts";
@@ -45,6 +45,11 @@ const STRIKES: Record<Problem["kind"], number> = {
 /** Appends what has arrived for the node and reserves its next call, or else holds or fails it. */
 export function begin(draft: Draft, command: Begin): void {
   const { node: id, tariff } = command;
+  // Something changed while the agent was preparing. Nothing starts, and it prepares again.
+  if (command.merge && command.merge.arriving !== stampOf(arriving(draft, draft.node(id)))) return;
+  if ((draft.header.preamble ?? command.preamble) !== command.preamble) return;
+  draft.updateHeader({ preamble: command.preamble });
+
   const callsLeft = draft.setup.maxCalls - draft.attempt(id).modelCalls;
   if (callsLeft <= 0) {
     finish(draft, id, "failed", `It did not finish within ${draft.setup.maxCalls} model calls.`);

@@ -43,6 +43,8 @@ export interface Tariff {
 export interface Begin extends Turn {
   type: "begin";
   callId: string;
+  /** Names the system prompt and tools that the call will use. */
+  preamble: string;
   tariff: Tariff;
   /** The node's files with the changes of the `arriving` nodes merged in, and what the agent must know of that. */
   merge?: { arriving: string; files: Files; note: string };

@@ -2,7 +2,7 @@ import { act } from "./act.ts";
 import { budgetQuestion, freeInTree, freeToday, reserve } from "./budget.ts";
 import { begin, ended, replied } from "./calls.ts";
 import type { AgentCommand, Command, Start } from "./commands.ts";
-import { arriving, nextInput, stampOf } from "./context.ts";
+import { nextInput } from "./context.ts";
 import { deliver } from "./conversation.ts";
 import { Draft, type Facts, Refusal } from "./draft.ts";
 import { finish, settle } from "./lifecycle.ts";
@@ -100,8 +100,7 @@ function applyTurn(draft: Draft, command: AgentCommand): boolean {
   switch (command.type) {
     case "begin":
       if (node.calls.length > 0) return false;
-      // Outcomes that came while the files were being merged: nothing starts, and the agent merges again.
-      if (!command.merge || command.merge.arriving === stampOf(arriving(draft, node))) begin(draft, command);
+      begin(draft, command);
       break;
     case "act":
       act(draft, command);

@@ -57,6 +57,8 @@ export interface Header {
   id: string;
   createdAt: number;
   repository?: Repository;
+  /** The system prompt and tools of the first call, which every later one must use. */
+  preamble?: string;
   lastNode: NodeId;
   /** Nodes that count towards `maxNodes`. */
   nodeCount: number;

@@ -51,6 +51,10 @@ test("a command runs only if it renders outside code and quotes", () => {
   );
 });
 
+test("cutting hidden text does not let a command out of a code block", () => {
+  expect(parseCommand(ownWords("<!----><div>\n```\n/cord stop\n```").words)).toBeUndefined();
+});
+
 test("GitHub and Slack read the same command", () => {
   fc.assert(
     fc.property(fc.constantFrom("stop", "budget", "answer", "stpo", ""), fc.string(), (verb, rest) => {

@@ -71,7 +71,7 @@ export class World {
   }
 
   begin(name: string | number) {
-    this.send({ type: "begin", ...turnOf(this.node(name)), callId: `call-${++this.calls}`, tariff });
+    this.send({ type: "begin", ...turnOf(this.node(name)), callId: `call-${++this.calls}`, preamble: "p", tariff });
     return { ...turnOf(this.node(name)), call: this.node(name).calls[0] };
   }
 
