@@ -1,13 +1,17 @@
+import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import type { Db } from "../store/schema.ts";
+import { type Db, Transient } from "../store/schema.ts";
+import { transact } from "../store/transact.ts";
 import type { Trees } from "../store/trees.ts";
 import type { Tree } from "../tree/tree.ts";
 import { Batch, type Outcome, type Submission } from "./batch.ts";
 import type { Clock } from "./clock.ts";
+import { currentFence, type Fence } from "./fence.ts";
 import type { Dispatcher, Job } from "./jobs.ts";
 
 interface Queued {
   submission?: Submission;
+  fence?: Fence;
   run(batch: Batch, transaction: Db): Promise<unknown>;
   resolve(value: never): void;
   reject(error: unknown): void;
@@ -15,11 +19,13 @@ interface Queued {
 
 /** Every write goes through here. Writes that arrive together share one transaction, and so one wait for the disk. */
 export class Committer {
+  private readonly writer: string = randomUUID();
+  private commits = 0;
   private queue: Queued[] = [];
   private draining?: Promise<void>;
 
   constructor(
-    private readonly db: Db,
+    _db: Db,
     private readonly trees: Trees,
     private readonly dispatcher: Dispatcher,
     private readonly clock: Clock,
@@ -45,8 +51,8 @@ export class Committer {
 
   private enqueue<Value>(item: Pick<Queued, "submission" | "run">): Promise<Value> {
     return new Promise((resolve, reject) => {
-      this.queue.push({ ...item, resolve, reject });
-      this.draining ??= this.drain();
+      this.queue.push({ ...item, fence: currentFence.getStore(), resolve, reject });
+      this.draining ??= currentFence.run(undefined, () => this.drain());
     });
   }
 
@@ -61,21 +67,20 @@ export class Committer {
   }
 
   private async commit(items: Queued[]): Promise<void> {
-    const done = await this.db
-      .transaction()
-      .execute(async (transaction) => {
-        const batch = new Batch(transaction, this.trees, this.clock.now());
-        await batch.load(items.flatMap(({ submission }) => submission ?? []));
-        const values: unknown[] = [];
-        for (const { run } of items) values.push(await run(batch, transaction));
-        await batch.save();
-        return { batch, values, dispatch: await this.dispatcher.stage(transaction, batch.work) };
-      })
-      .catch(async (error: unknown) => {
-        // One broken tree must fail alone.
-        if (items.length === 1) items[0]?.reject(error);
-        else for (const item of items) await this.commit([item]);
-      });
+    const receipt = { writer: this.writer, serial: ++this.commits };
+    const done = await transact(this.trees.store, receipt, async (transaction) => {
+      for (const fence of new Set(items.map((item) => item.fence))) await fence?.(transaction);
+      const batch = new Batch(transaction, this.trees, this.clock.now());
+      await batch.load(items.flatMap(({ submission }) => submission ?? []));
+      const values: unknown[] = [];
+      for (const { run } of items) values.push(await run(batch, transaction));
+      await batch.save();
+      return { batch, values, dispatch: await this.dispatcher.stage(transaction, batch.work) };
+    }).catch(async (error: unknown) => {
+      // One broken tree must fail alone.
+      if (items.length === 1 || error instanceof Transient) for (const { reject } of items) reject(error);
+      else for (const item of items) await this.commit([item]);
+    });
     if (!done) return;
     const changed = done.batch.committed();
     done.dispatch();

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { deleteJobs, dueJobs, type JobRow, saveJobs } from "../store/jobs.ts";
+import { deleteJobs, dueJobs, earliestOfEach, type JobRow, keyOf, nextJobAt, saveJobs } from "../store/jobs.ts";
 import type { Db } from "../store/schema.ts";
 import { type Clock, earliest } from "./clock.ts";
 import type { Dispatcher, Job, Work } from "./jobs.ts";
@@ -12,8 +12,6 @@ interface Running {
   /** When it was asked for again while running. */
   againAt?: number;
 }
-
-const keyOf = (job: Job): string => `${job.kind} ${job.id}`;
 
 /**
  * Runs one lane of jobs in this process, which must be the lane's only owner. The table is the truth and memory
@@ -34,23 +32,19 @@ export class LocalDispatcher implements Dispatcher {
   ) {}
 
   async stage(transaction: Db, { jobs, interrupts }: Work): Promise<() => void> {
-    const now = this.clock.now();
     const finished = [...this.finished.values()];
     this.finished.clear();
-    const rows = new Map<string, JobRow>();
+    const rows = earliestOfEach([...finished.filter(({ at }) => at !== undefined), ...jobs], this.clock.now());
     const idle: JobRow[] = [];
-    for (const job of [...finished.filter(({ at }) => at !== undefined), ...jobs]) {
-      rows.set(keyOf(job), { ...job, at: Math.min(job.at ?? now, rows.get(keyOf(job))?.at ?? Infinity) });
-    }
-    for (const [key, row] of rows) {
+    for (const row of rows) {
       // Noted now, not after the commit: a run that ends in between must not have this request's row deleted.
-      const running = this.running.get(key);
+      const running = this.running.get(keyOf(row));
       if (running) running.againAt = earliest(running.againAt, row.at);
       else idle.push(row);
     }
     const interrupted = interrupts.map((job) => this.running.get(keyOf(job)));
     await deleteJobs(transaction, this.lane, finished);
-    await saveJobs(transaction, this.lane, [...rows.values()]);
+    await saveJobs(transaction, this.lane, rows);
     return () => {
       for (const running of interrupted) running?.abort.abort();
       for (const row of idle) this.launch(row);
@@ -109,7 +103,11 @@ export class LocalDispatcher implements Dispatcher {
     try {
       const { due, nextAt } = await this.db.transaction().execute(async (transaction) => {
         await this.stage(transaction, { jobs: [], interrupts: [] });
-        return dueJobs(transaction, this.lane, this.clock.now());
+        const now = this.clock.now();
+        return {
+          due: await dueJobs(transaction, this.lane, now),
+          nextAt: await nextJobAt(transaction, this.lane, now),
+        };
       });
       for (const job of due) if (!this.running.has(keyOf(job)) && !this.finished.has(keyOf(job))) this.launch(job);
       if (nextAt !== null) this.wakeAt(nextAt);

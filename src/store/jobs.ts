@@ -7,6 +7,17 @@ export interface JobRow {
   at: number;
 }
 
+export const keyOf = ({ kind, id }: { kind: string; id: string }): string => JSON.stringify([kind, id]);
+
+/** One row for each kind and id, with its earliest time. */
+export function earliestOfEach(jobs: (Omit<JobRow, "at"> & { at?: number })[], now: number): JobRow[] {
+  const rows = new Map<string, JobRow>();
+  for (const job of jobs) {
+    rows.set(keyOf(job), { ...job, at: Math.min(job.at ?? now, rows.get(keyOf(job))?.at ?? Infinity) });
+  }
+  return [...rows.values()];
+}
+
 /** A job that is already waiting keeps the earlier of the two times. */
 export function saveJobs(db: Db, lane: string, jobs: JobRow[]): Promise<void> {
   return inChunks(jobs, (chunk) =>
@@ -32,9 +43,22 @@ export async function deleteJobs(db: Db, lane: string, jobs: { kind: string; id:
   }
 }
 
-export async function dueJobs(db: Db, lane: string, now: number): Promise<{ due: JobRow[]; nextAt: number | null }> {
+/** Oldest first. */
+export function dueJobs(db: Db, lane: string, now: number): Promise<JobRow[]> {
   const inLane = db.selectFrom("jobs").where("lane", "=", lane);
-  const due = await inLane.select(["kind", "id", "at"]).where("at", "<=", now).orderBy("at").execute();
-  const later = inLane.select(sql<number | null>`min(at)`.as("nextAt")).where("at", ">", now);
-  return { due, ...(await later.executeTakeFirstOrThrow()) };
+  return inLane.select(["kind", "id", "at"]).where("at", "<=", now).orderBy("at").execute();
+}
+
+export function takeDueJobs(db: Db, lane: string, now: number): Promise<JobRow[]> {
+  return db
+    .deleteFrom("jobs")
+    .where("lane", "=", lane)
+    .where("at", "<=", now)
+    .returning(["kind", "id", "at"])
+    .execute();
+}
+
+export async function nextJobAt(db: Db, lane: string, after = -Infinity): Promise<number | null> {
+  const later = db.selectFrom("jobs").where("lane", "=", lane).where("at", ">", after);
+  return (await later.select(sql<number | null>`min(at)`.as("at")).executeTakeFirstOrThrow()).at;
 }

@@ -31,6 +31,9 @@ export interface Store {
   dialect: "sqlite" | "postgres";
 }
 
+/** The database could not be reached, or undid the transaction. Trying again may work. */
+export class Transient extends Error {}
+
 /** Locks the selected rows until commit. A SQLite transaction already holds the whole database. */
 export function locked<Query extends { forUpdate(): Query }>(store: Store, query: Query): Query {
   return store.dialect === "postgres" ? query.forUpdate() : query;

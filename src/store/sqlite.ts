@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname, join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { Kysely, SqliteDialect } from "kysely";
+import { Kysely, SqliteDialect, type SqliteStatement } from "kysely";
 import { LRUCache } from "lru-cache";
+import { escapeParameters, unescapeRows } from "./escapes.ts";
 import { migrate } from "./migrations.ts";
 import type { Schema, Store } from "./schema.ts";
 
@@ -17,10 +18,10 @@ export async function openSqlite(path: string): Promise<Store> {
   const sqlite = new Sqlite(path);
   sqlite.pragma("journal_mode = WAL");
   sqlite.pragma("synchronous = FULL");
-  const statements = new LRUCache<string, Sqlite.Statement>({
+  const statements = new LRUCache<string, SqliteStatement>({
     max: 200,
     // Taking the write lock at once makes a second process wait its turn, rather than fail halfway.
-    memoMethod: (sql) => sqlite.prepare(sql === "begin" ? "begin immediate" : sql),
+    memoMethod: (sql) => escaping(sqlite.prepare(sql === "begin" ? "begin immediate" : sql)),
   });
   const database = {
     prepare: (sql: string) => statements.memo(sql),
@@ -38,6 +39,15 @@ export async function openSqlite(path: string): Promise<Store> {
   });
   sqlite.exec("commit");
   return store;
+}
+
+function escaping(statement: Sqlite.Statement): SqliteStatement {
+  return {
+    reader: statement.reader,
+    run: (parameters) => statement.run(escapeParameters(parameters)),
+    all: (parameters) => unescapeRows(statement.all(escapeParameters(parameters))),
+    iterate: (parameters) => unescapeRows(statement.all(escapeParameters(parameters))).values(),
+  };
 }
 
 /**

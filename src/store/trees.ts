@@ -26,7 +26,7 @@ export interface TreeSummary {
 export class Trees {
   private readonly cache: LRUCache<string, Loaded> = new LRUCache({ max: 500 });
 
-  constructor(private readonly store: Store) {}
+  constructor(readonly store: Store) {}
 
   async load(db: Db, ids: string[], { lock } = { lock: false }): Promise<Map<string, Loaded>> {
     const loaded = new Map<string, Loaded>();
@@ -34,23 +34,33 @@ export class Trees {
       const query = db.selectFrom("trees").select(["id", "version", "header"]).where("id", "in", chunk).orderBy("id");
       for (const row of await (lock ? locked(this.store, query) : query).execute()) {
         const known = this.cache.get(row.id) ?? (await this.empty(db, row.id, JSON.parse(row.header)));
-        if (known.version < row.version) {
-          const rows = await db
-            .selectFrom("nodes")
-            .select("node")
-            .where("tree_id", "=", row.id)
-            .where("version", ">", known.version)
-            .orderBy("id")
-            .execute();
-          this.remember(known, row.version, {
-            header: JSON.parse(row.header),
-            nodes: rows.map(({ node }) => JSON.parse(node)),
-          });
-        }
+        if (known.version < row.version) await this.catchUp(db, known);
         loaded.set(row.id, known);
       }
     });
     return loaded;
+  }
+
+  /** One statement, so that the header and the nodes come from the same commit. */
+  private async catchUp(db: Db, known: Loaded): Promise<void> {
+    const { id } = known.tree;
+    const changed = db
+      .selectFrom("nodes")
+      .select(["id as position", "version", "node as json"])
+      .where("tree_id", "=", id)
+      .where("version", ">", known.version);
+    const [head, ...nodes] = await db
+      .selectFrom("trees")
+      .select(({ lit }) => [lit<number>(0).as("position"), "version", "header as json"])
+      .where("id", "=", id)
+      .unionAll(changed)
+      .orderBy("position")
+      .execute();
+    if (head?.position !== 0) return;
+    this.remember(known, head.version, {
+      header: JSON.parse(head.json),
+      nodes: nodes.map(({ json }) => JSON.parse(json)),
+    });
   }
 
   private async empty(db: Db, id: string, header: Header): Promise<Loaded> {
@@ -92,7 +102,7 @@ export class Trees {
       })),
     );
 
-    // First, so that of two servers starting the same tree one fails here and finds the other's on its next try.
+    // First, so that of two servers starting the same tree one fails here.
     await inChunks(setups, (rows) => db.insertInto("setups").values(rows).execute());
     await inChunks(trees, (rows) =>
       db
@@ -137,7 +147,7 @@ export class Trees {
     return rows.map(({ position, at, entry }) => ({ node, attempt, index: position, at, entry: JSON.parse(entry) }));
   }
 
-  /** Newest first. */
+  /** Newest first. A corrupt tree is left out, unless its own place is asked for. */
   async list(filter: { place?: string; unfinished?: boolean; limit?: number } = {}): Promise<TreeSummary[]> {
     let query = this.store.db
       .selectFrom("trees")
@@ -147,14 +157,14 @@ export class Trees {
     if (filter.place !== undefined) query = query.where("place", "=", filter.place);
     if (filter.unfinished) query = query.where("state", "in", ["pending", "active", "waiting", "paused"]);
     if (filter.limit !== undefined) query = query.limit(filter.limit);
-    return (await query.execute()).map((row) => ({
-      id: row.id,
-      place: row.place,
-      state: row.state as State,
-      updatedAt: row.updated_at,
-      header: JSON.parse(row.header),
-      root: JSON.parse(row.node),
-    }));
+    return (await query.execute()).flatMap(({ id, place, state, updated_at: updatedAt, header, node }) => {
+      try {
+        return { id, place, state: state as State, updatedAt, header: JSON.parse(header), root: JSON.parse(node) };
+      } catch (error) {
+        if (filter.place !== undefined) throw error;
+        return [];
+      }
+    });
   }
 }
 

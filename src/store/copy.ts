@@ -1,0 +1,45 @@
+import { sql } from "kysely";
+import type { Db, Schema } from "./schema.ts";
+
+/** Few where rows are large, so that memory does not grow with the database. */
+const ROWS_PER_PAGE: Record<keyof Schema, number> = {
+  trees: 500,
+  setups: 100,
+  nodes: 100,
+  entries: 100,
+  command_keys: 500,
+  spend: 500,
+  events: 100,
+  records: 100,
+  blobs: 4,
+  jobs: 500,
+};
+const TABLES = Object.keys(ROWS_PER_PAGE) as (keyof Schema)[];
+
+/** Copies all of a SQLite database into PostgreSQL, or none of it. Returns false if the target is not empty. */
+export function copyDatabase(sqlite: Db, postgres: Db): Promise<boolean> {
+  return sqlite.transaction().execute((from) =>
+    postgres.transaction().execute(async (to) => {
+      await sql`set local idle_in_transaction_session_timeout = 0`.execute(to);
+      await sql`lock table ${sql.join(TABLES.map((table) => sql.table(table)))} in exclusive mode`.execute(to);
+      for (const table of TABLES) if (await to.selectFrom(table).selectAll().limit(1).executeTakeFirst()) return false;
+      for (const table of TABLES) await copyTable(from, to, table);
+      return true;
+    }),
+  );
+}
+
+async function copyTable(from: Db, to: Db, table: keyof Schema): Promise<void> {
+  for (let after = 0; ; ) {
+    const { rows } = await sql<{ rowid: number }>`
+      select rowid, * from ${sql.table(table)} where rowid > ${after}
+      order by rowid limit ${ROWS_PER_PAGE[table]}`.execute(from);
+    const last = rows.at(-1);
+    if (!last) return;
+    after = last.rowid;
+    await to
+      .insertInto(table)
+      .values(rows.map(({ rowid: _, ...row }) => row as never))
+      .execute();
+  }
+}
