@@ -8,6 +8,8 @@ import { happeningOf, lastEditOf } from "./history.ts";
 export const CATCH_UP_INTERVAL_MS = 5 * 60_000;
 /** Each look goes this far back into the last, because GitHub's lists can trail. */
 const OVERLAP_MS = 60_000;
+/** Beyond this, Cord may no longer remember what it has already handled. */
+const LOOK_BACK_MS = 7 * 86_400_000;
 const CURSORS = "github/cursors";
 
 interface Cursor {
@@ -74,7 +76,7 @@ async function catchUpRepository({ runtime }: App, repo: Repo, firstSince: numbe
     });
   if (!latest) return;
 
-  const since = Math.floor(cursor.since / 1000) * 1000;
+  const since = Math.floor(Math.max(cursor.since, startedAt - LOOK_BACK_MS) / 1000) * 1000;
   const isQuiet = latest.data.every(({ updated_at }) => Date.parse(updated_at) < since);
   const missed = isQuiet ? [] : await Promise.all([missedGestures(repo, since), missedComments(repo, since)]);
   const inOrder = missed.flat().sort((a, b) => a.at - b.at);

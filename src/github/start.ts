@@ -1,5 +1,6 @@
 import { cleanIncoming, cleanPlain } from "../text/clean.ts";
 import { isFinished } from "../tree/tree.ts";
+import { ROOT } from "../tree/types.ts";
 import { cut } from "../tree/view.ts";
 import { type Access, accessOf, isAmong, sameName } from "./access.ts";
 import { type App, savedRef } from "./app.ts";
@@ -8,7 +9,7 @@ import { DEFAULT_LABEL, type ReadConfig } from "./config.ts";
 import { type EventOf, isPerson } from "./events.ts";
 import { applyHistory } from "./gestures.ts";
 import { type Happening, historyOf, lastEditOf } from "./history.ts";
-import { findIssue, type Home, personOf, placeOf } from "./home.ts";
+import { findIssue, type Home, homeOf, personOf, placeOf } from "./home.ts";
 import { reply } from "./replies.ts";
 import { prepare, readConfig, readSnapshot, rulesOf, type Snapshot, withFollowers } from "./setup.ts";
 import * as wording from "./wording.ts";
@@ -42,32 +43,44 @@ async function gather(repo: Repo, event: Request, config: Promise<ReadConfig> | 
   return { ...read, access, snapshot, history, issue: issue.data, comments: comments.data };
 }
 
+/** However many events tell of it, and however late, a labelling is known by the removals that came before it. */
+function labellingKey({ repo, number }: Request, label: string, history: Happening[]): string {
+  const removals = history.filter((each) => each.action === "unlabeled" && sameName(each.label, label));
+  return `${placeOf(repo, number)} ${label.toLowerCase()} ${removals.length}`;
+}
+
 export async function startFromLabel(app: App, repo: Repo, event: EventOf<"labeled">): Promise<void> {
   const { runtime } = app;
   const has = (label: string): boolean => event.labels.some((name) => sameName(name, label));
+  const isHandled = (key: string): Promise<unknown> => runtime.records.get(LABELLINGS, key);
+  const found = await findIssue(runtime, repo, event.number);
+  if (found && has(homeOf(found.tree).label)) {
+    const history = await historyOf(repo, event.number);
+    if (await isHandled(labellingKey(event, homeOf(found.tree).label, history))) return;
+    // The label's removal may not have been heard of yet.
+    await applyHistory(app, repo, found, event.number, history);
+  }
+
   const reading = readConfig(app, repo);
   // Most other labels are not for Cord, so they cost one request.
   if (!has(DEFAULT_LABEL) && !has((await reading).config.label)) return;
   const facts = await gather(repo, event, reading);
-  const { issue, history, config } = facts;
-  const isLabelled = issue.labels.some((on) => sameName(typeof on === "string" ? on : on.name, config.label));
-  if (!has(config.label) || !isLabelled || issue.state !== "open" || !isAmong(facts.access, config.who_may_start))
-    return;
-
-  // However many events tell of it, and however late, a labelling is known by the removals that came before it.
-  const ofLabel = history.filter(({ label }) => sameName(label, config.label));
-  const last = ofLabel.at(-1);
-  if (last?.action === "labeled" && !sameName(last.login, event.login)) return;
-  const place = placeOf(repo, event.number);
-  const key = `${place} ${config.label} ${ofLabel.filter(({ action }) => action === "unlabeled").length}`;
-  if (await runtime.records.get(LABELLINGS, key)) return;
-
-  const found = await findIssue(runtime, repo, event.number);
-  if (found) await applyHistory(app, repo, found, event.number, history);
+  const key = labellingKey(event, facts.config.label, facts.history);
+  if (!has(facts.config.label) || !labelStands(event, facts) || (await isHandled(key))) return;
   const current = found && (await runtime.tree(found.tree.id));
-  const isFree = !current || (found.postKey === "issue" && isFinished(current.root));
-  if (isFree) await start(app, repo, event, facts, key);
+  if (!current || (found.node.id === ROOT && isFinished(current.root))) await start(app, repo, event, facts, key);
   await runtime.records.set(LABELLINGS, key, true);
+}
+
+/** Whether the issue is open and still has the label from this person, who may start a tree. */
+function labelStands({ login }: Request, { issue, history, config, access }: Facts): boolean {
+  const last = history.findLast(({ label }) => sameName(label, config.label));
+  return (
+    issue.state === "open" &&
+    issue.labels.some((label) => sameName(typeof label === "string" ? label : label.name, config.label)) &&
+    (last?.action !== "labeled" || sameName(last.login, login)) &&
+    isAmong(access, config.who_may_start)
+  );
 }
 
 export async function startFromComment(

@@ -61,7 +61,9 @@ export function checklist(view: View): string {
 function item(view: View, node: Node): string {
   const title = `${node.kind === "ask" ? "Question: " : ""}${safeLine(titleOf(node), 120)}`;
   const number = issueOf(view, node.id)?.number;
-  const reference = node.id === ROOT ? "" : ` · ${codeName(node)}${number ? ` #${number}` : ""}`;
+  // A link, because in a list GitHub would expand a bare number into the title again.
+  const link = number ? ` [#${number}](${view.home.url.replace(/\d+$/, String(number))})` : "";
+  const reference = node.id === ROOT ? "" : ` · ${codeName(node)}${link}`;
   const note = noteOn(view, node);
   return `${node.state === "cancelled" ? `~~${title}~~` : title}${reference}${note ? ` · ${note}` : ""}`;
 }

@@ -21,7 +21,7 @@ export function app({ settings: { url, permissions, events } }: World) {
   return { id, slug, client_id: clientId, name: "Cord", html_url: `${url}/apps/${slug}`, permissions, events };
 }
 
-export function installation(world: World, { id, account }: State.Installation) {
+export function installation(world: World, { id, account, createdAt }: State.Installation) {
   const { permissions, events } = world.settings;
   return {
     id,
@@ -32,6 +32,7 @@ export function installation(world: World, { id, account }: State.Installation) 
     repository_selection: "all",
     permissions,
     events,
+    created_at: time(createdAt),
     suspended_at: null,
   };
 }

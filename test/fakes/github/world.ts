@@ -49,7 +49,13 @@ export type Issue = Post & {
 };
 export type Job = { id: number; name: string; conclusion: string; log: string };
 export type Run = { id: number; name: string; branch: string; sha: string; actor: string; at: number; jobs: Job[] };
-export type Installation = { id: number; account: string; removed: boolean; creationTimes: number[] };
+export type Installation = {
+  id: number;
+  account: string;
+  removed: boolean;
+  createdAt: number;
+  creationTimes: number[];
+};
 export type Repo = {
   id: number;
   owner: string;
@@ -140,7 +146,13 @@ export class World {
     const [owner, shortName] = name.split("/") as [string, string];
     let installation = this.installations.find(({ account, removed }) => same(account, owner) && !removed);
     if (!installation) {
-      installation = { id: 101 + this.installations.length, account: owner, removed: false, creationTimes: [] };
+      installation = {
+        id: 101 + this.installations.length,
+        account: owner,
+        removed: false,
+        createdAt: this.now(),
+        creationTimes: [],
+      };
       this.installations.push(installation);
     }
     const repo: Repo = {
