@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { openStore, SERVER_LANE } from "../database.ts";
 import { type Env, SettingsError } from "../runtime/env.ts";
 import { isPostgres, readStorageSettings } from "../settings.ts";
-import { copyDatabase } from "../store/copy.ts";
+import { copyToPostgres } from "../store/copy.ts";
 import { openPostgres } from "../store/postgres.ts";
 import type { Db } from "../store/schema.ts";
 import { claimLane } from "../store/sqlite.ts";
@@ -31,5 +31,5 @@ export async function move(url: string, env: Env = process.env): Promise<void> {
 
 async function copyTo(source: Db, url: string): Promise<boolean> {
   const { db } = await openPostgres(url, 1);
-  return copyDatabase(source, db).finally(() => db.destroy());
+  return copyToPostgres(source, db).finally(() => db.destroy());
 }

@@ -1,12 +1,12 @@
 import type { Db } from "../store/schema.ts";
-import { addSpend } from "../store/spend.ts";
+import { addSpend, lockSpend } from "../store/spend.ts";
 import { hasKey, type Loaded, saveKey, type Trees } from "../store/trees.ts";
 import { dayOf } from "../tree/budget.ts";
 import type { Command, Start } from "../tree/commands.ts";
 import { type Changes, decide, emptyTree } from "../tree/decide.ts";
 import type { Spend } from "../tree/draft.ts";
 import { Tree } from "../tree/tree.ts";
-import type { SavedEntry } from "../tree/types.ts";
+import type { Node, SavedEntry } from "../tree/types.ts";
 import { mirrorJob, type Work, workFor } from "./jobs.ts";
 
 export interface Submission {
@@ -21,9 +21,15 @@ export type Outcome =
   | { status: "repeat" | "stale"; tree: Tree }
   | { status: "refused"; reason: string };
 
+export interface Changed {
+  tree: Tree;
+  nodes: { node: Node; before: Node | undefined }[];
+}
+
 interface Pending extends Loaded {
   saved: Loaded;
   entries: SavedEntry[];
+  nodes: Changed["nodes"];
 }
 
 /** The commands that share one transaction: load, decide each in turn, write once. */
@@ -46,7 +52,7 @@ export class Batch {
     const paying = submissions.filter(({ command }) => "callId" in command);
     const scopes = paying.flatMap(({ treeId }) => this.loaded.get(treeId)?.tree.setup.daily ?? []);
     for (const scope of [...new Set(scopes.map((daily) => daily.scope))].sort()) {
-      this.today.set(scope, await addSpend(this.db, scope, dayOf(this.now), { spentMicros: 0, reservedMicros: 0 }));
+      this.today.set(scope, await lockSpend(this.trees.store, this.db, scope, dayOf(this.now)));
     }
   }
 
@@ -72,13 +78,20 @@ export class Batch {
     const { id, setup, header } = saved.tree;
     let pending = this.pending.get(id);
     if (!pending) {
-      pending = { saved, tree: new Tree(setup, header, saved.tree), version: saved.version + 1, entries: [] };
+      pending = {
+        saved,
+        tree: new Tree(setup, header, saved.tree),
+        version: saved.version + 1,
+        entries: [],
+        nodes: [],
+      };
       this.pending.set(id, pending);
       this.work.jobs.push(...Object.keys(setup.surfaces).map((surface) => mirrorJob(surface, id)));
     }
     const { jobs, interrupts } = workFor(pending.tree, changes.nodes, actor);
     this.work.jobs.push(...jobs);
     this.work.interrupts.push(...interrupts);
+    for (const node of changes.nodes) pending.nodes.push({ node, before: pending.tree.find(node.id) });
     pending.tree.absorb(changes);
     pending.entries.push(...changes.entries);
 
@@ -96,11 +109,11 @@ export class Batch {
     for (const { scope, day, ...added } of this.spent.values()) await addSpend(this.db, scope, day, added);
   }
 
-  /** Shows the changes to the rest of this process. Returns the trees that changed. */
-  committed(): Tree[] {
-    return [...this.pending.values()].map(({ saved, tree, version }) => {
+  /** Shows the changes to the rest of this process. */
+  committed(): Changed[] {
+    return [...this.pending.values()].map(({ saved, tree, version, nodes }) => {
       this.trees.remember(saved, version, { header: tree.header, nodes: tree.changed() });
-      return saved.tree;
+      return { tree: saved.tree, nodes };
     });
   }
 }

@@ -3,8 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { type Db, Transient } from "../store/schema.ts";
 import { transact } from "../store/transact.ts";
 import type { Trees } from "../store/trees.ts";
-import type { Tree } from "../tree/tree.ts";
-import { Batch, type Outcome, type Submission } from "./batch.ts";
+import { Batch, type Changed, type Outcome, type Submission } from "./batch.ts";
 import type { Clock } from "./clock.ts";
 import { currentFence, type Fence } from "./fence.ts";
 import type { Dispatcher, Job } from "./jobs.ts";
@@ -25,11 +24,10 @@ export class Committer {
   private draining?: Promise<void>;
 
   constructor(
-    _db: Db,
     private readonly trees: Trees,
     private readonly dispatcher: Dispatcher,
     private readonly clock: Clock,
-    private readonly onChange: (tree: Tree) => void,
+    private readonly onChange: (changed: Changed) => void,
   ) {}
 
   submit(submission: Submission): Promise<Outcome> {
@@ -85,6 +83,6 @@ export class Committer {
     const changed = done.batch.committed();
     done.dispatch();
     for (const [at, { resolve }] of items.entries()) resolve(done.values[at] as never);
-    for (const tree of changed) this.onChange(tree);
+    for (const each of changed) this.onChange(each);
   }
 }

@@ -7,6 +7,7 @@ import { Trees } from "../store/trees.ts";
 import type { Command, Start } from "../tree/commands.ts";
 import { dueAt } from "../tree/lifecycle.ts";
 import type { Tree } from "../tree/tree.ts";
+import type { Node } from "../tree/types.ts";
 import type { Outcome } from "./batch.ts";
 import { type Clock, earliest } from "./clock.ts";
 import { Committer } from "./committer.ts";
@@ -16,6 +17,7 @@ import { Deferred, type Surface } from "./surface.ts";
 
 export type { Outcome };
 
+const ANY_NODE = Symbol();
 const LONGEST_RETRY_MS = 5 * 60_000;
 const EVENT_LIFE_MS = 7 * 86_400_000;
 
@@ -45,7 +47,10 @@ export class Runtime {
     readonly log: Logger,
   ) {
     this.trees = new Trees(store);
-    this.committer = new Committer(store.db, this.trees, dispatcher, clock, (tree) => this.changes.emit(tree.id, tree));
+    this.committer = new Committer(this.trees, dispatcher, clock, ({ tree, nodes }) => {
+      for (const { node, before } of nodes) this.changes.emit(ANY_NODE, tree.id, node, before);
+      this.changes.emit(tree.id, tree);
+    });
     this.records = new Records(store, this.committer);
     this.blobs = new Blobs(store, this.committer, clock);
     this.handle("timer", (id) => this.ring(id));
@@ -76,6 +81,11 @@ export class Runtime {
   watch(treeId: string, listener: (tree: Tree) => void): () => void {
     this.changes.on(treeId, listener);
     return () => void this.changes.off(treeId, listener);
+  }
+
+  /** Calls `listener` for each change that this process commits to any node. */
+  watchNodes(listener: (treeId: string, node: Node, before: Node | undefined) => void): void {
+    this.changes.on(ANY_NODE, listener);
   }
 
   /** Stores an event for its surface to handle later. Acknowledge it once this resolves. */

@@ -17,7 +17,7 @@ const ROWS_PER_PAGE: Record<keyof Schema, number> = {
 const TABLES = Object.keys(ROWS_PER_PAGE) as (keyof Schema)[];
 
 /** Copies all of a SQLite database into PostgreSQL, or none of it. Returns false if the target is not empty. */
-export function copyDatabase(sqlite: Db, postgres: Db): Promise<boolean> {
+export function copyToPostgres(sqlite: Db, postgres: Db): Promise<boolean> {
   return sqlite.transaction().execute((from) =>
     postgres.transaction().execute(async (to) => {
       await sql`set local idle_in_transaction_session_timeout = 0`.execute(to);

@@ -1,7 +1,17 @@
 import type { Spend } from "../tree/draft.ts";
-import type { Db } from "./schema.ts";
+import type { Db, Store } from "./schema.ts";
 
-/** Adds to a day's totals and returns them. The row stays locked until commit, so adding nothing is a locking read. */
+const NOTHING: Spend = { spentMicros: 0, reservedMicros: 0 };
+const TOTALS = ["spent_micros as spentMicros", "reserved_micros as reservedMicros"] as const;
+
+/** Reads a day's totals, which nobody else can then change until commit. */
+export async function lockSpend({ dialect }: Store, db: Db, scope: string, day: string): Promise<Spend> {
+  if (dialect === "postgres") return addSpend(db, scope, day, NOTHING);
+  const query = db.selectFrom("spend").select(TOTALS).where("scope", "=", scope).where("day", "=", day);
+  return (await query.executeTakeFirst()) ?? NOTHING;
+}
+
+/** Adds to a day's totals and returns them. The row stays locked until commit. */
 export async function addSpend(db: Db, scope: string, day: string, added: Spend): Promise<Spend> {
   return db
     .insertInto("spend")
@@ -12,6 +22,6 @@ export async function addSpend(db: Db, scope: string, day: string, added: Spend)
         reserved_micros: row("spend.reserved_micros", "+", row.ref("excluded.reserved_micros")),
       })),
     )
-    .returning(["spent_micros as spentMicros", "reserved_micros as reservedMicros"])
+    .returning(TOTALS)
     .executeTakeFirstOrThrow();
 }

@@ -2,13 +2,35 @@ import { createHash } from "node:crypto";
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname, join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { Kysely, SqliteDialect, type SqliteStatement } from "kysely";
+import { type DatabaseConnection, Kysely, SqliteDialect, SqliteDriver, type SqliteStatement } from "kysely";
 import { LRUCache } from "lru-cache";
 import { escapeParameters, unescapeRows } from "./escapes.ts";
 import { migrate } from "./migrations.ts";
 import type { Schema, Store } from "./schema.ts";
 
 export const IN_MEMORY = ":memory:";
+
+/** Kysely's own lock wakes every waiter at each release, which is quadratic. Here each waits for the one before. */
+class InTurn extends SqliteDriver {
+  private last: Promise<void> = Promise.resolve();
+  private passOn = (): void => {};
+
+  override async acquireConnection(): Promise<DatabaseConnection> {
+    const before = this.last;
+    let passOn = this.passOn;
+    this.last = new Promise((resolve) => {
+      passOn = resolve;
+    });
+    await before;
+    this.passOn = passOn;
+    return super.acquireConnection();
+  }
+
+  override async releaseConnection(): Promise<void> {
+    await super.releaseConnection();
+    this.passOn();
+  }
+}
 
 export async function openSqlite(path: string): Promise<Store> {
   if (path !== IN_MEMORY) {
@@ -30,7 +52,8 @@ export async function openSqlite(path: string): Promise<Store> {
       return sqlite.inTransaction;
     },
   };
-  const store: Store = { db: new Kysely<Schema>({ dialect: new SqliteDialect({ database }) }), dialect: "sqlite" };
+  const dialect = Object.assign(new SqliteDialect({ database }), { createDriver: () => new InTurn({ database }) });
+  const store: Store = { db: new Kysely<Schema>({ dialect }), dialect: "sqlite" };
   // Kysely leaves SQLite's migrations outside any transaction, and a crash or a second process must not see half of one.
   sqlite.exec("begin immediate");
   await migrate(store).catch((error: unknown) => {
