@@ -8,11 +8,15 @@ import { createLog } from "./log.ts";
 import { type Env, parseEnv, SettingsError } from "./runtime/env.ts";
 import type { ServedSurface, Services } from "./runtime/surface.ts";
 import { readSettings } from "./settings.ts";
+import { checkDatabase, takeCensus } from "./store/maintenance.ts";
+import { serveInspector, tokenHolders } from "./web/inspector.ts";
+import { startMonitor } from "./web/monitor.ts";
 
 const PORT_RULE = "must be a number from 0 to 65535";
 const listenSchema = z.object({
   PORT: z.coerce.number(PORT_RULE).int(PORT_RULE).min(0, PORT_RULE).max(65_535, PORT_RULE).default(3000),
   HOST: z.string().default("localhost"),
+  CORD_UI_TOKEN: z.string().min(32, "must have at least 32 characters. Make one with: openssl rand -hex 32").optional(),
 });
 
 const GITHUB_SETTINGS = ["APP_ID", "PRIVATE_KEY", "PRIVATE_KEY_PATH", "WEBHOOK_SECRET"];
@@ -54,13 +58,22 @@ export async function attachSurfaces(engine: Engine, env: Env, fetch?: Services[
 
 export async function startServer(env: Env, options: Partial<EngineOptions> = {}): Promise<Server> {
   const settings = readSettings(env);
-  const { PORT, HOST } = parseEnv(listenSchema, env);
-  const log = options.log ?? createLog(settings.logLevel ?? "info");
+  const { PORT, HOST, CORD_UI_TOKEN } = parseEnv(listenSchema, env);
+  const log = options.log ?? createLog(settings.logLevel ?? "info", env);
   const engine = await createEngine(settings, { lane: SERVER_LANE, ...options, log });
+  const { runtime } = engine;
+  const monitor = startMonitor(runtime, {
+    check: () => checkDatabase(runtime.store.db),
+    census: () => takeCensus(runtime.store, SERVER_LANE, runtime.clock.now()),
+  });
+  const inspectorGuard = CORD_UI_TOKEN && tokenHolders(CORD_UI_TOKEN);
   let surfaces: ServedSurface[] = [];
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    for (const surface of surfaces) if (await surface.route?.(request, response)) return;
+    const countFor = monitor.timeRequest(response);
+    if (await monitor.route(request, response)) return;
+    if (inspectorGuard && (await serveInspector(runtime, inspectorGuard, request, response))) return;
+    for (const surface of surfaces) if (await surface.route?.(request, response)) return countFor(surface.name);
     response.writeHead(404).end();
   }
   const http = createServer((request, response) =>
@@ -83,7 +96,7 @@ export async function startServer(env: Env, options: Partial<EngineOptions> = {}
     await once(http.listen(PORT, HOST), "listening").catch((error: Error) => {
       throw new SettingsError(`Cord cannot listen on HOST ${HOST} and PORT ${PORT}: ${error.message}`);
     });
-    await engine.runtime.open();
+    await runtime.open();
     await Promise.all(surfaces.map((surface) => surface.start?.()));
   } catch (error) {
     await close(0);
