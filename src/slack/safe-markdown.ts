@@ -1,9 +1,11 @@
 import type { Nodes, Root } from "mdast";
 import {
   applyEdits,
+  BREAK,
   descendants,
   type Edit,
   editMatches,
+  imageAsLink,
   normalizeLines,
   type Span,
   settle,
@@ -13,8 +15,6 @@ import { splitMarkdown } from "../text/split.ts";
 
 const MAX_MARKDOWN_CHARS = 12_000;
 const ROOM_FOR_ESCAPES_CHARS = 1000;
-/** A zero-width space: the text reads the same, but Slack no longer recognises it. */
-const BREAK = "\u200B";
 const PING_TOKEN = /<(?=@\w|!(?:here|channel|everyone|group|subteam))/gi;
 const BARE_MENTION = /(?<![a-z\d])(?:@|&#0*64;|&#x0*40;|&commat;)(?=[a-z\d&])/gi;
 const LIVE_IN_PROSE = new RegExp(String.raw`\\\\|\\?<|${BARE_MENTION.source}`, "gi");
@@ -60,8 +60,7 @@ function unsafeParts(source: string, root: Root): Edit[] {
       // Once the tag is text, the next pass may find that this is code.
       claimed.push({ start: source.indexOf("`", start), end });
     } else if (node.type === "image" || node.type === "imageReference") {
-      const text = `${source[start - 1] === "!" ? BREAK : ""}[${node.alt ? "" : "image"}`;
-      edits.push({ start, end: start + 2, text });
+      edits.push(imageAsLink(node, source));
     } else if (node.type === "link" || node.type === "definition") {
       const address = addressOf(node, source);
       if (WEB_ADDRESS.test(node.url) && !source.slice(address.start + 1, address.end).includes("<")) {
