@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Logger } from "pino";
 import { runAgents } from "./agent/agent.ts";
 import { openRuntime } from "./database.ts";
-import { createModels } from "./models/models.ts";
+import { createModels, providerName } from "./models/models.ts";
 import type { Models } from "./models/types.ts";
 import { type Clock, systemClock } from "./runtime/clock.ts";
 import type { Defaults } from "./runtime/defaults.ts";
@@ -38,18 +38,24 @@ function sandbox(): ReturnType<typeof detectSandbox> {
   return sandboxCheck;
 }
 
+function unknownModel({ providers }: Settings, tier: string, model: string): SettingsError {
+  const setting = tier === "standard" ? "CORD_MODEL" : `CORD_MODEL_${tier.toUpperCase()}`;
+  const provider = providerName(model);
+  const [lack, section] =
+    provider === undefined || providers?.[provider] ? ["known price", "prices"] : [`provider ${provider}`, "providers"];
+  return new SettingsError(
+    `The model ${model} has no ${lack}. Check ${setting}, or add to "${section}" in the file that CORD_CONFIG names.`,
+  );
+}
+
 export async function createEngine(settings: Settings, options: EngineOptions): Promise<Engine> {
   const { lane, log, clock = systemClock, models = createModels({ ...settings, clock }), extraTools = [] } = options;
   const isKnownModel = (model: string): boolean => models.spec(model) !== undefined;
-  const unknown = Object.values(settings.models).find((model) => !isKnownModel(model));
-  if (unknown) {
-    throw new SettingsError(
-      `The model ${unknown} has no known price. Check CORD_MODEL, or add the price to the file that CORD_CONFIG names.`,
-    );
-  }
+  const unknown = Object.entries(settings.models).find(([, model]) => !isKnownModel(model));
+  if (unknown) throw unknownModel(settings, ...unknown);
 
-  const { runtime, release } = await openRuntime(settings.databaseUrl, { lane, clock, log });
   const { dataFolder, concurrency, packageHosts } = settings;
+  const { runtime, release } = await openRuntime(settings.databaseUrl, { lane, clock, log, concurrency });
   const workspaces = new Workspaces({
     cacheDir: join(dataFolder, "repositories"),
     blobs: runtime.blobs,
@@ -64,10 +70,11 @@ export async function createEngine(settings: Settings, options: EngineOptions): 
         return archive;
       },
     });
+  const team = settings.mcpServers && (await import("./mcp/team-tools.ts")).teamTools(runtime, settings.mcpServers);
   runAgents(runtime, {
     models,
     concurrency,
-    extraTools,
+    extraTools: team ? [...extraTools, team.source] : extraTools,
     workspaceOf,
     sandbox: { packageHosts, works: async () => (await sandbox()).works },
   });
@@ -78,6 +85,6 @@ export async function createEngine(settings: Settings, options: EngineOptions): 
     defaults: { models: settings.models, budgetMicros, maxBudgetMicros, dailyMicros, maxNodes, isKnownModel },
     workspaceOf,
     sandbox,
-    close: (graceMs) => runtime.close(graceMs).finally(release),
+    close: (graceMs) => runtime.close(graceMs).finally(release).finally(team?.close),
   };
 }

@@ -1,12 +1,15 @@
 import { readFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
+import { mcpServersSchema } from "./mcp/config.ts";
 import { providersSchema } from "./models/models.ts";
 import { pricesSchema } from "./models/prices.ts";
 import { type Env, parseEnv, SettingsError } from "./runtime/env.ts";
 import { toMicros } from "./tree/view.ts";
 
 export const DATA_FOLDER = ".cord";
+
+const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
 
 const dollars = z
   .string()
@@ -29,7 +32,7 @@ const storageSchema = z.object({
   LOG_LEVEL: z
     .string()
     .toLowerCase()
-    .pipe(z.enum(["trace", "debug", "info", "warn", "error", "fatal", "silent"]))
+    .pipe(z.enum(LOG_LEVELS, `must be one of ${LOG_LEVELS.join(", ")}`))
     .optional(),
 });
 
@@ -53,7 +56,7 @@ const envSchema = storageSchema.extend({
 const configSchema = z.strictObject({
   prices: pricesSchema.optional(),
   providers: providersSchema.optional(),
-  mcpServers: z.record(z.string(), z.unknown()).optional(),
+  mcpServers: mcpServersSchema.optional(),
 });
 
 export function isPostgres(databaseUrl: string): boolean {
@@ -107,15 +110,22 @@ export function readSettings(env: Env): Settings {
     deep: values.CORD_MODEL_DEEP ?? (isClaude(standard) ? "claude-opus-5-6" : standard),
   };
   if (!apiKey && Object.values(models).some(isClaude)) {
-    throw new SettingsError("ANTHROPIC_API_KEY is not set. Create a key at https://platform.claude.com and set it.");
+    throw new SettingsError(
+      "ANTHROPIC_API_KEY is not set. Create a key at https://platform.claude.com and set it, or name another provider's model as CORD_MODEL=PROVIDER/MODEL.",
+    );
   }
   const budgetMicros = values.CORD_BUDGET ?? Math.min(toMicros(5), values.CORD_MAX_BUDGET);
   if (budgetMicros > values.CORD_MAX_BUDGET) {
     throw new SettingsError("CORD_BUDGET is above CORD_MAX_BUDGET. Lower the first or raise the second.");
   }
+  const config = values.CORD_CONFIG ? readConfig(values.CORD_CONFIG) : {};
+  // A relative path would name a file of whichever checkout Cord is run in.
+  if (config.mcpServers && !isAbsolute(values.CORD_CONFIG ?? "")) {
+    throw new SettingsError("CORD_CONFIG must be an absolute path when its file lists mcpServers.");
+  }
   return {
     ...readStorageSettings(env),
-    ...(values.CORD_CONFIG ? readConfig(values.CORD_CONFIG) : {}),
+    ...config,
     claude: apiKey ? { apiKey, baseUrl: values.ANTHROPIC_BASE_URL } : undefined,
     models,
     budgetMicros,

@@ -48,7 +48,7 @@ function compatibleProvider(name: string, settings: Providers[string], clock: Cl
 }
 
 /** Undefined for a Claude model. */
-function providerName(model: string): string | undefined {
+export function providerName(model: string): string | undefined {
   return model.includes("/") ? model.split("/")[0] : undefined;
 }
 
@@ -88,7 +88,8 @@ export function createModels({ clock, prices = {}, providers = {}, ...options }:
           request.onStart?.();
         }),
       );
-      return reply.usage === NO_USAGE ? reply : { ...reply, costMicros: costMicros(price, reply.usage) };
+      const usage = reply.usage === NO_USAGE ? reply.usageBound : reply.usage;
+      return { ...reply, costMicros: usage && costMicros(price, usage) };
     },
 
     async research(request) {

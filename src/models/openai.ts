@@ -55,15 +55,21 @@ function usageOf(usage: OpenAI.CompletionUsage): Reply["usage"] {
   return { ...NO_USAGE, inputTokens: usage.prompt_tokens - cacheReadTokens, cacheReadTokens, outputTokens };
 }
 
+function jsonBytes(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
 async function read(
   chunks: AsyncIterable<OpenAI.ChatCompletionChunk>,
   maxTokens: number,
+  sent: object,
   onStart: () => void,
 ): Promise<Reply> {
   const calls: { key: unknown; id?: string; name: string; json: string }[] = [];
   let text = "";
   let refusal = "";
   let chars = 0;
+  let reasoningBytes = 0;
   let started = false;
   let reason: string | undefined;
   let usage = NO_USAGE;
@@ -75,6 +81,8 @@ async function read(
     reason = choice?.finish_reason || reason;
     text += choice?.delta?.content ?? "";
     refusal += choice?.delta?.refusal ?? "";
+    const { reasoning, reasoning_content: thought } = (choice?.delta ?? {}) as Record<string, unknown>;
+    reasoningBytes += Buffer.byteLength(String(reasoning || thought || ""));
     for (const { index: key, id, function: part } of choice?.delta?.tool_calls ?? []) {
       // Some servers give every call the same index, or none, and only a new id tells them apart.
       let call = calls.findLast((known) => known.key === key);
@@ -92,7 +100,11 @@ async function read(
   if (!reason) throw new Error("The reply ended early.");
   const content: Block[] = [{ type: "text", text }, ...calls.map(toBlock)];
   const stop = refusal ? "refused" : (STOPS[reason] ?? "finished");
-  return { content: content.filter((block) => !isBlank(block)), stop, refusal: refusal || undefined, usage };
+  const reply = { content: content.filter((block) => !isBlank(block)), stop, refusal: refusal || undefined, usage };
+  if (usage !== NO_USAGE || stop !== "finished") return reply;
+  // A token is never smaller than a byte.
+  const outputTokens = Math.min(maxTokens, jsonBytes(content) + reasoningBytes);
+  return { ...reply, usageBound: { ...NO_USAGE, inputTokens: jsonBytes(sent), outputTokens } };
 }
 
 /** A chat completions endpoint. Every option that the SDK would otherwise take from the environment is given here. */
@@ -133,7 +145,7 @@ export class Compatible extends OpenAI {
       stream_options: { include_usage: true },
     };
     try {
-      return await read(await this.chat.completions.create(params, { signal }), maxTokens, onStart);
+      return await read(await this.chat.completions.create(params, { signal }), maxTokens, params, onStart);
     } catch (error) {
       const wantsNewer = error instanceof OpenAI.BadRequestError && /use\W+max_completion_tokens/i.test(error.message);
       if (newer || !wantsNewer) throw error;

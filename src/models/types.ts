@@ -51,7 +51,9 @@ export interface Reply {
   stop: Stop;
   refusal?: string;
   usage: Usage;
-  /** Millionths of a dollar, rounded up. Absent when the provider reported no usage. */
+  /** The most that it can have used, when the provider reported no usage and `usage` is all zero. */
+  usageBound?: Usage;
+  /** Millionths of a dollar, rounded up. Absent when neither the usage nor a bound is known. */
   costMicros?: number;
 }
 

@@ -113,8 +113,15 @@ describe("a server that", () => {
     expect(await send()).toMatchObject({ stop: "truncated", costMicros: 60 + 40 * 0.5 + 20 * 2 });
   });
 
-  test("reports no usage gives no cost, so that the reservation is charged", async () => {
-    const { send } = await quirkyServer(() => [chunk({ content: "Hi" }, "stop")]);
+  test("reports no usage is charged a token for every byte, its reasoning included", async () => {
+    const thought = chunk({ reasoning_content: "é".repeat(200) });
+    const { seen, send } = await quirkyServer(() => [thought, chunk({ content: "Hi" }, "stop")]);
+    const { content, costMicros } = await send();
+    expect(costMicros).toBe(JSON.stringify(seen[0]!.body).length + 2 * (400 + JSON.stringify(content).length));
+  });
+
+  test("reports no usage for an unusable reply gives no cost, so that the reservation is charged", async () => {
+    const { send } = await quirkyServer(() => [chunk({ content: "Hi" }, "length")]);
     expect((await send()).costMicros).toBeUndefined();
   });
 
