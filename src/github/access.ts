@@ -5,7 +5,7 @@ import { type Repo, unlessMissing } from "./client.ts";
 import { homeOf, notesScope } from "./home.ts";
 
 export const ROLES = ["triage", "write", "maintain", "admin"] as const;
-export const LOGIN = /^[a-z\d][\w-]{0,38}$/i;
+export const LOGIN = /^[A-Za-z\d][\w-]{0,38}$/;
 
 /** Everyone with at least this role, or exactly these logins. */
 export type Who = (typeof ROLES)[number] | string[];

@@ -29,7 +29,8 @@ export async function beginCatchingUp({ runtime }: App): Promise<void> {
 export async function catchUp({ runtime, probot }: App): Promise<number> {
   const api = await probot.auth();
   const { since = 0 } = (await runtime.records.get<Cursor>(CURSORS, "app")) ?? {};
-  for (const { id, created_at, suspended_at } of await api.paginate("GET /app/installations", { per_page: 100 })) {
+  const installations = await api.paginate("GET /app/installations", { per_page: 100 });
+  for (const { id, created_at, suspended_at } of installations) {
     if (suspended_at) continue;
     const first = (cursor: Cursor | undefined): Cursor =>
       cursor ?? { since: Math.max(since, Date.parse(created_at) || 0) };

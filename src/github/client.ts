@@ -56,10 +56,15 @@ type Request = Parameters<Wrapper>[1];
 type Reply = Awaited<ReturnType<Send>>;
 export type HttpError = Error & { status?: number; response?: Pick<Reply, "headers"> };
 
+function isWrite({ method, url }: Request): boolean {
+  return method !== "GET" && !url.endsWith("/graphql");
+}
+
 /** One installation's token and limits. Nothing here waits, so a busy installation delays no other. */
 export class Installation {
   private token?: { value: Promise<string>; usableUntil: number };
-  private blockedUntil = 0;
+  /** A refused write holds up only writes, so that agents can still fetch files and a stop is still heard. */
+  private readonly blockedUntil: { read: number; write: number } = { read: 0, write: 0 };
   private scarceUntil = 0;
 
   constructor(
@@ -75,9 +80,8 @@ export class Installation {
     const log = { debug: quiet, info: quiet, warn: quiet, error: quiet };
     const api = new Octokit({ baseUrl, log, userAgent: "cord", request: { fetch, signal } });
     api.hook.wrap("request", async (send, request) => {
-      const isWrite = request.method !== "GET" && !request.url.endsWith("/graphql");
-      await this.admit(request, isWrite);
-      if (!isWrite) return this.authorized(send, request);
+      await this.admit(request);
+      if (!isWrite(request)) return this.authorized(send, request);
       // Left to itself, fetch would turn a redirected POST into a GET, or post into another repository.
       request.request = { ...request.request, redirect: "manual" };
       const reply = await this.authorized(send, request);
@@ -93,11 +97,12 @@ export class Installation {
     return api;
   }
 
-  private async admit(request: Request, isWrite: boolean): Promise<void> {
+  private async admit(request: Request): Promise<void> {
     const priority: Priority = request.request?.priority ?? "normal";
-    const until = Math.max(this.blockedUntil, priority === "optional" ? this.scarceUntil : 0);
+    const { read, write } = this.blockedUntil;
+    const until = Math.max(read, isWrite(request) ? write : 0, priority === "optional" ? this.scarceUntil : 0);
     if (until > this.runtime.clock.now()) throw new Deferred(until);
-    if (!isWrite || request.method !== "POST") return;
+    if (!isWrite(request) || request.method !== "POST") return;
     const shortage = await takeAllowance(this.runtime, this.id, priority);
     if (shortage) throw shortage.window === "hour" ? new HourSpent(shortage.until) : new Deferred(shortage.until);
   }
@@ -111,7 +116,7 @@ export class Installation {
       if (Number(remaining) < KEPT_REQUESTS && resetSeconds) this.scarceUntil = Number(resetSeconds) * 1000;
       return reply;
     } catch (error) {
-      if ((error as HttpError).status !== 401 || isRetry) throw this.explain(error as HttpError);
+      if ((error as HttpError).status !== 401 || isRetry) throw this.explain(error as HttpError, isWrite(request));
       if (this.token?.value === token) this.token = undefined;
       return this.authorized(send, request, true);
     }
@@ -122,7 +127,7 @@ export class Installation {
     if (this.token && this.token.usableUntil > now) return this.token.value;
     const value = this.createToken().catch((error: HttpError) => {
       this.token = undefined;
-      const known = this.explain(error);
+      const known = this.explain(error, false);
       if (known instanceof Deferred) throw known;
       if (known instanceof Unreachable) throw new Unreachable("The app is uninstalled or suspended.", 403);
       this.runtime.log.warn({ err: error, installation: this.id }, "GitHub gave no token");
@@ -132,15 +137,16 @@ export class Installation {
     return value;
   }
 
-  private explain(error: HttpError): Error {
+  private explain(error: HttpError, wasWrite: boolean): Error {
     const { status = 0, message } = error;
     const headers = error.response?.headers ?? {};
     const now = this.runtime.clock.now();
     const resetAt = headers["x-ratelimit-remaining"] === "0" ? Number(headers["x-ratelimit-reset"]) * 1000 : 0;
     const retryAt = now + Number(headers["retry-after"]) * 1000 || resetAt;
     if (status === 429 || (status === 403 && (retryAt || /rate limit/i.test(message)))) {
-      this.blockedUntil = Math.max(retryAt || now + MINUTE_MS, now + 1000);
-      return new Deferred(this.blockedUntil);
+      const until = Math.max(retryAt || now + MINUTE_MS, now + 1000);
+      this.blockedUntil[wasWrite && !resetAt ? "write" : "read"] = until;
+      return new Deferred(until);
     }
     if (status === 401) return new Deferred(now + TOKEN_RETRY_MS);
     if ([403, 404, 409, 410, 451].includes(status)) return new Unreachable(message, status);

@@ -10,7 +10,7 @@ import { accessOf, isAmong, namedFor, sameName, starterOf } from "./access.ts";
 import type { App } from "./app.ts";
 import type { Repo } from "./client.ts";
 import type { EventOf } from "./events.ts";
-import { type Found, findIssue, findPost, homeOf, personOf, regainSight, rewrite } from "./home.ts";
+import { type Found, findIssue, findPost, homeOf, notesScope, personOf, regainSight, rewrite } from "./home.ts";
 import { commentLookup, questionKey } from "./posts.ts";
 import { reply } from "./replies.ts";
 import { readConfig } from "./setup.ts";
@@ -34,7 +34,9 @@ export async function onComment(app: App, repo: Repo, event: EventOf<"comment">)
   if (found.tree.id === treeIdFor(key)) return;
   const speaker = await speakerOf(app, repo, found, event.login, key);
   if (speaker.hasAuthority) await regainSight(runtime, found.tree.id);
-  const response = await respond(runtime, speaker, command ? { command } : { words, quoted, writtenAt: event.at });
+  const response = command
+    ? await respondInOrder(app, speaker, command, event.id)
+    : await respond(runtime, speaker, { words, quoted, writtenAt: event.at });
   if (response.kind === "done") {
     // A plain answer is acknowledged in the question itself.
     if (command) await reply(app, event, key, { thumbsUp: event.id });
@@ -45,6 +47,18 @@ export async function onComment(app: App, repo: Repo, event: EventOf<"comment">)
     const open = openQuestions(found.tree).map(({ id }) => id);
     await explain(app, repo, event, found, response, `${found.tree.id} which ${event.login} ${open}`);
   }
+}
+
+/** A `pause` that GitHub delivers after the `resume` that followed it must not win. */
+async function respondInOrder({ runtime }: App, speaker: Speaker, command: Command, id: number): Promise<Response> {
+  const isControl = ["stop", "pause", "resume", "retry"].includes(command.kind);
+  if (!isControl && command.kind !== "budget") return respond(runtime, speaker, { command });
+  const target = speaker.tree.named(("node" in command && command.node) || "") ?? speaker.node;
+  const [scope, key] = [notesScope(speaker.tree.id), `newest command ${isControl ? target.id : "budget"}`];
+  if (id < ((await runtime.records.get<number>(scope, key)) ?? 0)) return { kind: "late", text: wording.OVERTAKEN };
+  const response = await respond(runtime, speaker, { command });
+  if (speaker.hasAuthority) await runtime.records.set(scope, key, id);
+  return response;
 }
 
 async function explain(

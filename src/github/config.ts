@@ -1,6 +1,7 @@
 import { parse } from "yaml";
 import { z } from "zod";
 import { MAX_CALLS, MAX_DEPTH } from "../runtime/defaults.ts";
+import { normalizeLines } from "../text/markdown.ts";
 import { LOGIN, ROLES } from "./access.ts";
 
 export const CONFIG_PATH = ".github/cord.yml";
@@ -8,7 +9,7 @@ export const DEFAULT_LABEL = "cord";
 export const TASK_LABEL = "cord:task";
 const MAX_CONFIG_CHARS = 64_000;
 
-const DOLLARS = "must be a number of dollars, such as 5 or 2.50, with no $ sign";
+const DOLLARS = "must be a number of dollars, such as 5 or 2.50, with no $ sign or quotes";
 const DOMAIN = "must be a domain alone, such as docs.example.com";
 const dollars = z.number(DOLLARS).min(0.01, DOLLARS);
 const flag = z.boolean("must be true or false");
@@ -28,10 +29,7 @@ function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, 
 }
 
 const WHO = `must be ${ROLES.join(", ")} or a list of logins with no @`;
-const who = z.union(
-  [z.enum(ROLES), z.array(z.string().regex(new RegExp(LOGIN.source.replace("a-z", "A-Za-z")), WHO))],
-  WHO,
-);
+const who = z.union([z.enum(ROLES), z.array(z.string().regex(LOGIN, WHO))], WHO);
 
 export const configSchema = section({
   label: words
@@ -84,8 +82,7 @@ export function parseConfig(source: string, isKnownModel: (model: string) => boo
   if (source.length > MAX_CONFIG_CHARS) return broken([`The file must be at most ${MAX_CONFIG_CHARS} characters.`]);
   let data: { label?: unknown };
   try {
-    // A key with nothing after it counts as not set.
-    data = parse(source, (_key, value) => value ?? undefined, { logLevel: "error" }) ?? {};
+    data = parse(normalizeLines(source), asMeant, { logLevel: "error" }) ?? {};
   } catch (error) {
     return broken([`It is not valid YAML: ${(error as Error).message.split("\n", 1)[0]?.replace(/:$/, "")}.`]);
   }
@@ -96,6 +93,12 @@ export function parseConfig(source: string, isKnownModel: (model: string) => boo
     config: parsed.data,
     problems: unknown.map(([tier]) => `\`models.${tier}\` is not a model that this server knows. Check the spelling.`),
   };
+}
+
+/** A key with nothing after it is not set, and a choice may be written in any case. */
+function asMeant(key: unknown, value: unknown): unknown {
+  const isChoice = key === "mirror" || key === "who_may_start" || key === "who_may_answer";
+  return isChoice && typeof value === "string" ? value.toLowerCase() : (value ?? undefined);
 }
 
 function describe(issue: z.core.$ZodIssue): string[] {

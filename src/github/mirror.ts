@@ -2,13 +2,12 @@ import { earliest } from "../runtime/clock.ts";
 import { type Post, reconcile } from "../runtime/mirror.ts";
 import { Deferred } from "../runtime/surface.ts";
 import { isFinished } from "../tree/tree.ts";
-import type { Node } from "../tree/types.ts";
+import type { Node, Person } from "../tree/types.ts";
 import { openQuestions } from "../tree/view.ts";
-import { starterOf } from "./access.ts";
 import type { Priority } from "./allowance.ts";
 import type { App } from "./app.ts";
 import { Unreachable } from "./client.ts";
-import { homeOf, loseSight, notesScope, postsScope } from "./home.ts";
+import { homeOf, loseSight, notesScope, personOf, postsScope } from "./home.ts";
 import { openedIssue } from "./host.ts";
 import { commentPost, questionKey } from "./posts.ts";
 import { statusComment } from "./status.ts";
@@ -89,8 +88,9 @@ function inOrder({ posted }: View, posts: Post<Ref>[]): Post<Ref>[] {
   return missing < 0 ? posts : posts.slice(0, missing + 1);
 }
 
-function askedLogin({ tree, named }: View, node: Node): string | undefined {
-  return named.get(node.id) ?? starterOf(tree);
+function personAsked({ tree, named }: View, node: Node): Person {
+  const login = named.get(node.id);
+  return login ? personOf(login) : tree.setup.starter;
 }
 
 function questions(view: View): Post<Ref>[] {
@@ -101,7 +101,7 @@ function questions(view: View): Post<Ref>[] {
   });
   const current = asked.flatMap((node) => {
     const key = questionKey(node);
-    const bodies = wording.question(node, askedLogin(view, node));
+    const bodies = wording.question(node, personAsked(view, node));
     const keyOf = (part: number): string => (part === bodies.length - 1 ? key : `preface:${key}:${part}`);
     return inOrder(
       view,
@@ -128,7 +128,7 @@ function reminders(view: View): Post<Ref>[] {
     return rootComment(
       view,
       key,
-      wording.reminder(node, askedLogin(view, node), issueOf(view, node.id)?.number),
+      wording.reminder(node, personAsked(view, node), issueOf(view, node.id)?.number),
       "normal",
     );
   });

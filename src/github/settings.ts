@@ -31,15 +31,21 @@ export interface GitHubSettings {
   proxyUrl?: string;
 }
 
+/** What can be read before the app exists. */
+export function readGitHubAddresses(env: Env): Pick<GitHubSettings, "baseUrl" | "proxyUrl"> {
+  const addresses = schema.pick({ WEBHOOK_PROXY_URL: true, GITHUB_API_URL: true, GHE_HOST: true, GHE_PROTOCOL: true });
+  const values = parseEnv(addresses, env);
+  const host = values.GHE_HOST ? `${values.GHE_PROTOCOL}://${values.GHE_HOST}/api/v3` : "https://api.github.com";
+  return { baseUrl: (values.GITHUB_API_URL ?? host).replace(/\/$/, ""), proxyUrl: values.WEBHOOK_PROXY_URL };
+}
+
 export function readGitHubSettings(env: Env): GitHubSettings {
   const values = parseEnv(schema, env);
-  const host = values.GHE_HOST ? `${values.GHE_PROTOCOL}://${values.GHE_HOST}/api/v3` : "https://api.github.com";
   return {
+    ...readGitHubAddresses(env),
     appId: Number(values.APP_ID),
     privateKey: readKey(values),
     secret: values.WEBHOOK_SECRET,
-    baseUrl: (values.GITHUB_API_URL ?? host).replace(/\/$/, ""),
-    proxyUrl: values.WEBHOOK_PROXY_URL,
   };
 }
 

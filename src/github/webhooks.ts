@@ -4,7 +4,7 @@ import type { ServedSurface } from "../runtime/surface.ts";
 import type { App } from "./app.ts";
 import { fromWebhook, stored } from "./events.ts";
 
-const PATH = "/api/github/webhooks";
+export const WEBHOOK_PATH = "/api/github/webhooks";
 /** Room for an issue, a comment and its earlier text, each at GitHub's limit in any script. */
 export const MAX_PAYLOAD_BYTES = 2 * 1024 * 1024;
 /** After nine seconds Probot would acknowledge an event that is not saved yet. */
@@ -27,7 +27,7 @@ export async function receiveWebhooks({ probot, runtime, settings }: App): Promi
     if (event) await runtime.receive("github", stored(event, id));
   }
   probot.onAny(receive);
-  const middleware = await probot.getNodeMiddleware({ path: PATH });
+  const middleware = await probot.getNodeMiddleware({ path: WEBHOOK_PATH });
   const proxy = settings.proxyUrl ? await proxyFrom(settings.proxyUrl) : undefined;
 
   /** The proxy's deliveries are checked against the secret like any other. */
@@ -46,13 +46,18 @@ export async function receiveWebhooks({ probot, runtime, settings }: App): Promi
     }
     const fetch: typeof globalThis.fetch = (url, init) =>
       init?.method === "POST" ? deliver(url, init) : globalThis.fetch(url, init);
-    return new SmeeClient({ source, target: `http://localhost${PATH}`, fetch, logger: { info: log, error: log } });
+    return new SmeeClient({
+      source,
+      target: `http://localhost${WEBHOOK_PATH}`,
+      fetch,
+      logger: { info: log, error: log },
+    });
   }
 
   return {
     receive,
     async route(request, response) {
-      if (request.url?.split("?", 1)[0]?.replace(/\/$/, "") !== PATH) return false;
+      if (request.url?.split("?", 1)[0]?.replace(/\/$/, "") !== WEBHOOK_PATH) return false;
       const body = await bodyOf(request);
       if (body === undefined) {
         response.writeHead(413, { connection: "close" }).end(`A webhook can be at most ${MAX_PAYLOAD_BYTES} bytes.\n`);

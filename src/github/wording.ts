@@ -8,10 +8,14 @@ import { safeLine, safeParts } from "./safe-markdown.ts";
 
 /** GitHub takes 65,536 characters. The rest is room for what goes round a part. */
 const PART_CHARS = 55_000;
+/** Cord's own questions have only short options, which leaves more room for what is being approved. */
+const APPROVAL_CHARS = 60_500;
 const BRIEF_CHARS = 4_000;
 
 export const OPTIONS_MARKER = "<!-- cord options -->";
 export const DUPLICATE = "Cord opened this twice while GitHub was slow to answer. Please ignore this copy.";
+export const OVERTAKEN =
+  "A command reached Cord after a newer one, so it was skipped. Write it again if you still want it.";
 export const DONE_WITHOUT_COMMENT = "Done. The assignee closed the task without a comment.";
 
 // A mirror renders all of a tree before each write, and parsing Markdown is the dear part of that.
@@ -56,15 +60,18 @@ export function optionBoxes(options: string[]): string {
 }
 
 /** One comment, unless the question is very long. The last has the mention and the way to answer. */
-export function question(node: Node, login: string | undefined): string[] {
+export function question(node: Node, asked: Person): string[] {
   const isTask = node.kind !== "ask";
   const lead = isTask
     ? "a task for you"
     : node.returns === "approval"
       ? "your approval is needed"
       : "a question for you";
-  const heading = login ? `@${login}, ${lead}:` : `${lead.replace(/^./, (letter) => letter.toUpperCase())}:`;
-  const texts = parts(isTask ? paragraphs(node.goal, node.prompt) : node.goal);
+  const heading = `${address(asked)}, ${lead}:`;
+  const texts = parts(
+    isTask ? paragraphs(node.goal, node.prompt) : node.goal,
+    isCordsOwn(node) ? APPROVAL_CHARS : PART_CHARS,
+  );
   return texts.map((text, index) =>
     index < texts.length - 1 ? text : paragraphs(heading, text, isFinished(node) ? answered(node) : howToAnswer(node)),
   );
@@ -97,6 +104,11 @@ function answered(node: Node): string {
   );
 }
 
+/** The only mention that Cord makes. */
+function address(person: Person): string {
+  return person.surface === "github" ? `@${person.id}` : nameOf(person);
+}
+
 function nameOf({ name, surface }: Person): string {
   return `${safeLine(name, 80)}${surface === "slack" ? " in Slack" : ""}`;
 }
@@ -105,9 +117,9 @@ export function withdrawn(node: Node): string {
   return paragraphs(safeLine(titleOf(node), 300), "_This question was withdrawn when the work was redone._");
 }
 
-export function reminder(node: Node, login: string | undefined, subIssue: number | undefined): string {
+export function reminder(node: Node, asked: Person, subIssue: number | undefined): string {
   return paragraphs(
-    `${login ? `@${login}, ` : ""}Cord is still waiting for this: ${safeLine(titleOf(node), 300)}`,
+    `${address(asked)}, Cord is still waiting for this: ${safeLine(titleOf(node), 300)}`,
     subIssue
       ? `Close #${subIssue} with a comment when it is done.`
       : `Reply with \`/cord answer ${node.name}\` and your answer, or end the work with \`/cord stop\`.`,

@@ -20,7 +20,11 @@ export interface Speaker {
   /** They may answer whatever an agent asks, whoever it was put to. */
   mayAnswerAny?: boolean;
   isAsked(question: Node): boolean;
+  /** Why a question cannot be answered from this surface, if it cannot. */
+  objection?(question: Node): string | undefined;
   attachments?: Attachment[];
+  /** What the message's attached text files hold. */
+  attachedText?: string;
   /** The newer commit that a follow-up should work on. */
   commit?: string;
 }
@@ -108,7 +112,13 @@ function unknownTask(tree: Tree, name: string): Response {
   };
 }
 
-function guide({ node, by, attachments, commit }: Speaker, text: string): Decision {
+function withAttached({ attachedText }: Speaker, words: string): string {
+  return attachedText ? `${words}\n\n${attachedText}` : words;
+}
+
+function guide(speaker: Speaker, words: string): Decision {
+  const { node, by, attachments, commit } = speaker;
+  const text = withAttached(speaker, words);
   return {
     command: { type: "guide", node: node.id, by, text, attachments, commit },
     text: isFinished(node) ? "Working on your follow-up." : "Noted. The agent will see this at its next turn.",
@@ -175,9 +185,13 @@ function asRead({ name, goal, question }: Node, mine: boolean): OpenQuestion {
   return { name, text: goal, options: question?.options ?? [], askedAt: question?.askedAt ?? 0, mine };
 }
 
-function answer({ by, attachments }: Speaker, node: Node, words: string, change: boolean): Decision {
+function answer(speaker: Speaker, node: Node, words: string, change: boolean): Decision {
+  const { by, attachments } = speaker;
+  const objection = speaker.objection?.(node);
+  if (objection) return { kind: "refused", text: objection };
   const options = node.question?.options ?? [];
-  const text = options[matchOption(words, options) ?? -1] ?? words;
+  const chosen = options[matchOption(words, options) ?? -1] ?? words;
+  const text = isCordsOwn(node) || node.returns === "approval" ? chosen : withAttached(speaker, chosen);
   return {
     command: { type: "answer", node: node.id, by, text, attachments, change },
     text: isFinished(node) ? "Answer changed. The work that used the old one is being redone." : "Answer taken.",
