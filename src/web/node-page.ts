@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { treeScope } from "../runtime/records.ts";
+import { preambleOf } from "../runtime/preamble.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { dependenciesOf, type Tree } from "../tree/tree.ts";
 import type { Attachment, Node, SavedEntry } from "../tree/types.ts";
@@ -66,10 +66,7 @@ function article(tree: Tree, { at, entry }: SavedEntry): Html {
 }
 
 async function conversation(runtime: Runtime, tree: Tree, node: Node, attempt: number): Promise<Html> {
-  const preamble = await runtime.records.get<{ system: string; tools: { name: string }[] }>(
-    treeScope(tree.id, "agent"),
-    "preamble",
-  );
+  const preamble = await preambleOf(runtime.records, tree);
   const inherited = (node.origin?.spans ?? []).map(async (span) => {
     const entries = await runtime.trees.entries(tree.id, span);
     const articles = entries.map((entry) => article(tree, entry));
