@@ -63,6 +63,12 @@ export function isPostgres(databaseUrl: string): boolean {
   return /^postgres(ql)?:\/\//.test(databaseUrl);
 }
 
+/** For trees over a checkout. PostgreSQL is the servers', which could neither read it nor reach its user. */
+export function localEnv(env: Env): Env {
+  const { DATABASE_URL = "", ...rest } = env;
+  return isPostgres(DATABASE_URL.trim()) ? rest : env;
+}
+
 function readConfig(path: string): z.infer<typeof configSchema> {
   try {
     return configSchema.parse(JSON.parse(new TextDecoder().decode(readFileSync(path))));

@@ -10,7 +10,7 @@ import { Root } from "../mcp/root.ts";
 import { createMcpServer, type Host } from "../mcp/server.ts";
 import { defaultSetup } from "../runtime/defaults.ts";
 import { treeIdFor } from "../runtime/runtime.ts";
-import { isPostgres, readSettings, type Settings } from "../settings.ts";
+import { localEnv, readSettings, type Settings } from "../settings.ts";
 import { Trees } from "../store/trees.ts";
 import { checkoutSurface, pinCheckout, unpinCheckout } from "../terminal/checkout.ts";
 import { Refusal } from "../tree/draft.ts";
@@ -89,8 +89,7 @@ export class CheckoutHost implements Host {
 }
 
 export async function mcp(words: string[]): Promise<void> {
-  // A shared database's trees are run by its servers, which cannot read this checkout.
-  const env = isPostgres(process.env.DATABASE_URL?.trim() ?? "") ? { ...process.env, DATABASE_URL: "" } : process.env;
+  const env = localEnv(process.env);
   const settings = readSettings(env);
   const log = createLog(settings.logLevel ?? "warn", env);
   const host = new CheckoutHost(settings, process.cwd(), log);

@@ -145,7 +145,9 @@ export class Compatible extends OpenAI {
       stream_options: { include_usage: true },
     };
     try {
-      return await read(await this.chat.completions.create(params, { signal }), maxTokens, params, onStart);
+      // The SDK never removes its listener, so it gets a signal that lasts only as long as the call.
+      const chunks = await this.chat.completions.create(params, { signal: AbortSignal.any([signal]) });
+      return await read(chunks, maxTokens, params, onStart);
     } catch (error) {
       const wantsNewer = error instanceof OpenAI.BadRequestError && /use\W+max_completion_tokens/i.test(error.message);
       if (newer || !wantsNewer) throw error;
