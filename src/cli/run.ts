@@ -17,7 +17,7 @@ import { GitError } from "../terminal/git.ts";
 import { readGoal } from "../terminal/goal.ts";
 import { printable, printableJson, treeJson } from "../terminal/render.ts";
 import { BUDGET_SUBJECT } from "../tree/budget.ts";
-import { isFinished, type Tree } from "../tree/tree.ts";
+import { isCordsOwn, isFinished, type Tree } from "../tree/tree.ts";
 import { type Person, ROOT } from "../tree/types.ts";
 
 const PLACE_PREFIX = "terminal:";
@@ -142,8 +142,14 @@ function howToResume({ id }: Tree, stop: Stop): string {
   const command = `cord resume ${id}`;
   if (stop.why === "account") return `Stopped by ${stop.reason}\nOnce that is fixed, carry on with: ${command}`;
   if (stop.why !== "unanswered") return `Interrupted. Carry on with: ${command}`;
-  const orBudget = stop.question.question?.subject === BUDGET_SUBJECT ? " (--budget USD sets a new total)" : "";
-  return `The input holds no answer to #${stop.question.id}. Answer it with: ${command}${orBudget}`;
+  const { question } = stop;
+  return [
+    `The input holds no answer to #${question.id}. Answer it with: ${command}`,
+    isCordsOwn(question) && "From a pipe, this question takes an option's words, and not its number.",
+    question.question?.subject === BUDGET_SUBJECT && "Adding --budget USD sets a new total.",
+  ]
+    .filter(Boolean)
+    .join("\n");
 }
 
 async function deliverChanges(engine: Engine, tree: Tree): Promise<string | undefined> {

@@ -1,10 +1,10 @@
 import type { Runtime } from "../runtime/runtime.ts";
 import { dueAt } from "../tree/lifecycle.ts";
-import { isCordsOwn, isFinished, type Tree } from "../tree/tree.ts";
+import { isFinished, type Tree } from "../tree/tree.ts";
 import type { Node, NodeId } from "../tree/types.ts";
 import { openQuestions } from "../tree/view.ts";
 import { oneLine } from "./render.ts";
-import { openScreen, type Prompt } from "./screen.ts";
+import { openScreen } from "./screen.ts";
 
 export type Stop =
   { why: "finished" | "interrupted" } | { why: "unanswered"; question: Node } | { why: "account"; reason: string };
@@ -33,66 +33,51 @@ export async function follow(runtime: Runtime, tree: Tree, interrupt: AbortSigna
   const screen = await openScreen(listener, runtime.clock);
   const unwatch = runtime.watch(tree.id, () => wake());
   interrupt.addEventListener("abort", () => wake());
-
-  /** Keeps only the lines that may answer this question. A pipe's lines are sent ahead, and wait their turn. */
-  function dropStrays(question?: Node): void {
-    if (!process.stdin.isTTY && lines[0]?.shown === undefined) return;
-    while (lines[0] && !isFor(lines[0], question)) {
-      screen.say(`Not used, because it was not typed for a question that is open now: ${oneLine(lines[0].text)}`);
-      lines.shift();
-    }
-  }
-
-  function isFor({ shown }: Line, question?: Node): boolean {
-    if (process.stdin.isTTY) return shown !== undefined && shown === question?.id;
-    // A pipe may send several answers at once, so its line is stray only if its question ended without one.
-    return (
-      shown === undefined || !isFinished(tree.node(shown)) || typeof tree.node(shown).question?.answeredBy === "object"
-    );
-  }
+  let asking: typeof import("./questions.ts") | undefined;
+  let question: Node | undefined;
 
   try {
-    for (let prompt: Prompt | undefined; ; ) {
-      const woken = new Promise<void>((resolve) => {
-        wake = resolve;
-      });
-      if (isFinished(tree.root)) return { why: "finished" };
+    while (!isFinished(tree.root)) {
+      // Reading answers takes a Markdown parser, which a run without questions need not wait for.
+      if (!asking && tree.questions().length > 0) asking = await import("./questions.ts");
       if (interrupt.aborted) return { why: "interrupted" };
       const reason = accountProblem();
       if (reason) return { why: "account", reason };
 
       const open = openQuestions(tree);
-      const question = open.find(({ id }) => id === prompt?.node) ?? open[0];
-      // Reading answers takes a Markdown parser, which a run without questions need not wait for.
-      const asking = question && { question, ...(await import("./questions.ts")) };
-      prompt = asking && { node: asking.question.id, text: asking.questionText(asking.question, open.length - 1) };
-      dropStrays(question);
-      screen.draw(tree, prompt);
+      question = open.find(({ id }) => id === question?.id) ?? open[0];
+      screen.draw(tree, question && asking?.promptFor(question, open.length - 1));
 
       const [line] = lines;
-      if (asking && line) {
-        // A `1` that was piped in for an agent's question must not raise the budget or approve anything.
-        const wasForeseen = line.shown === question.id || asking.spellsOption(line.text, question);
-        if (wasForeseen || !isCordsOwn(question)) {
-          lines.shift();
-          const text = asking.answerIn(line.text, question);
-          const outcome = await runtime.submit(tree.id, {
-            type: "answer",
-            node: question.id,
-            by: tree.setup.starter,
-            text,
-          });
-          if (outcome.status === "refused") screen.say(outcome.reason);
-          continue;
-        }
+      const text = line && question && asking?.answerIn(line.text, question, line.shown === question.id);
+      if (line && isStray(line, tree, question)) {
+        lines.shift();
+        screen.say(`Not used, because it was not typed for a question that is open now: ${oneLine(line.text)}`);
+      } else if (question && text) {
+        lines.shift();
+        const by = tree.setup.starter;
+        const outcome = await runtime.submit(tree.id, { type: "answer", node: question.id, by, text });
+        if (outcome.status === "refused") screen.say(outcome.reason);
+      } else if (question && (inputEnded || line) && !canMove(tree)) {
+        return { why: "unanswered", question };
+      } else if (!isFinished(tree.root)) {
+        await new Promise<void>((resolve) => {
+          wake = resolve;
+        });
       }
-      if (question && (inputEnded || line) && !canMove(tree)) return { why: "unanswered", question };
-      await woken;
     }
+    return { why: "finished" };
   } finally {
     unwatch();
     screen.close(tree);
   }
+}
+
+/** A pipe's lines may be sent ahead and wait their turn, so one is stray only if its question ended without it. */
+function isStray({ shown }: Line, tree: Tree, question?: Node): boolean {
+  if (process.stdin.isTTY) return shown === undefined || shown !== question?.id;
+  const meant = shown === undefined ? undefined : tree.node(shown);
+  return meant !== undefined && isFinished(meant) && typeof meant.question?.answeredBy !== "object";
 }
 
 /** Whether anything will happen without a person. */

@@ -14,6 +14,7 @@ const SPARE_ROWS = 4;
 const out = process.stderr;
 
 const columns = (): number => out.columns || 80;
+const clipped = (lines: string[]): string => lines.map((line) => truncate(line, columns() - 1)).join("\n");
 const rowsOf = (text: string): number =>
   text.split("\n").reduce((rows, line) => rows + Math.max(1, Math.ceil(stringWidth(line) / columns())), 0);
 
@@ -69,7 +70,7 @@ export class LiveScreen implements Screen {
     this.blank();
     this.editor.removeAllListeners("close").close();
     this.piped?.close();
-    out.write(`${renderTree(tree)}\n\n`);
+    out.write(`${clipped(renderTree(tree).split("\n"))}\n\n`);
   }
 
   /** Takes the frame, and the line being typed, off the screen. */
@@ -86,8 +87,7 @@ export class LiveScreen implements Screen {
     const treeRows = (out.rows || 24) - SPARE_ROWS - rowsOf(question);
     // What has scrolled out of the window cannot be redrawn, so a question taller than it is printed once.
     if (treeRows < 1 && prompt && prompt.node !== this.shown) this.say(prompt.text);
-    const lines = fitTree(tree, treeRows).map((line) => truncate(line, columns() - 1));
-    const frame = treeRows < 1 ? "" : `${lines.join("\n")}\n\n${question}`;
+    const frame = treeRows < 1 ? "" : `${clipped(fitTree(tree, treeRows))}\n\n${question}`;
     this.shown = prompt?.node;
     this.editor.setPrompt(prompt ? `${frame}> ` : frame);
     this.editor.prompt(true);

@@ -38,7 +38,7 @@ test("the example tree asks its question and prints only the answer on stdout, i
 
   const { stdout, stderr } = succeeded(await cord.exited);
   expect(stdout).toMatch(/^\*\*Migrate in part\.\*\* At 1K-10K concurrent users.*\n$/);
-  expect(stderr).toContain("  ○ #5 [pending] FORK Comparative analysis\n    blocked-by: #3, #4\n");
+  expect(stderr).toContain("  ○ #6 [pending] SPAWN Write migration recommendation\n    blocked-by: #5\n");
   expect(stderr).toMatch(/Spent \$0\.\d\d of \$5\.00/);
   expect(claude.requests).toHaveLength(6);
   expect(claude.rejected).toEqual([]);
