@@ -133,7 +133,10 @@ async function wasEditedSince(repo: Repo, event: Request, { issue, history }: Fa
 
 /** What the author and people with write access had said by then. The newest are kept when there is too much. */
 async function earlierComments(repo: Repo, event: Request, { issue, comments }: Facts): Promise<string | undefined> {
-  const earlier = comments.flatMap(({ id, user, body, updated_at }) =>
+  const page = Math.ceil(issue.comments / 100);
+  const query = { ...repo.at, issue_number: issue.number, per_page: 100, page };
+  const newest = page > 1 ? (await repo.api.rest.issues.listComments(query)).data : [];
+  const earlier = [...comments, ...newest].flatMap(({ id, user, body, updated_at }) =>
     isPerson(user) && Date.parse(updated_at) <= event.at && !("id" in event && id >= event.id)
       ? [{ login: user.login, body: body ?? "" }]
       : [],
