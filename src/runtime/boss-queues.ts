@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { fromKysely, type JobAttempt, PgBoss } from "pg-boss";
+import { fromKysely, type JobAttempt, type JobInsert, PgBoss } from "pg-boss";
 import type { Logger } from "pino";
 import { keyOf } from "../store/jobs.ts";
 import { connectionSettings } from "../store/postgres.ts";
@@ -18,6 +18,7 @@ export interface Claim extends JobAttempt {
 }
 
 const DAY_SECONDS = 86_400;
+const SIBLING_GAP_MS = 10_000;
 
 const queueOf = ({ kind }: Job): Queue => (kind === "turn" ? "turns" : "others");
 
@@ -63,12 +64,8 @@ export class BossQueues {
 
   async add(transaction: Db, jobs: Job[]): Promise<void> {
     for (const queue of new Set(jobs.map(queueOf))) {
-      const rows = jobs
-        .filter((job) => queueOf(job) === queue)
-        .map((job) => ({
-          singletonKey: keyOf(job),
-          group: queue === "turns" ? { id: parseNodeJobId(job.id).treeId } : undefined,
-        }));
+      const queued = jobs.filter((job) => queueOf(job) === queue);
+      const rows = queue === "turns" ? turnRows(queued) : queued.map((job) => ({ singletonKey: keyOf(job) }));
       await this.boss.insert(queue, rows, { db: fromKysely(transaction) });
       await sql`select pg_notify(${CHANNEL}, ${queue})`.execute(transaction);
     }
@@ -81,7 +78,7 @@ export class BossQueues {
       where state = 'active' and singleton_key = any(${jobs.map(keyOf)})`.execute(transaction);
   }
 
-  /** Oldest first. With `onePerTree`, only turns of trees that have none running anywhere. */
+  /** With `onePerTree`, only turns of trees that have none running anywhere. */
   async claim(queue: Queue, batchSize: number, onePerTree: boolean): Promise<Claim[]> {
     const rows = await this.boss.fetch(queue, {
       db: fromKysely(this.db),
@@ -125,6 +122,17 @@ export class BossQueues {
   takeOver(): Promise<void> {
     return this.boss.supervise();
   }
+}
+
+/** Oldest first, but a tree's turns queue as if they had come one after another, so other trees get in between. */
+function turnRows(turns: Job[]): JobInsert[] {
+  const places = new Map<string, number>();
+  return turns.map((job) => {
+    const { treeId } = parseNodeJobId(job.id);
+    const place = places.get(treeId) ?? Math.floor(Date.now() / SIBLING_GAP_MS);
+    places.set(treeId, place + 1);
+    return { singletonKey: keyOf(job), group: { id: treeId }, priority: -place };
+  });
 }
 
 function stillHeld(claims: Claim[]): ReturnType<typeof sql> {

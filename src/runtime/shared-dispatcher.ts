@@ -3,13 +3,14 @@ import { earliestOfEach, nextJobAt, saveJobs, takeDueJobs } from "../store/jobs.
 import { Listener } from "../store/postgres.ts";
 import type { Db } from "../store/schema.ts";
 import { BossQueues, CHANNEL, type Claim, QUEUES, type Queue } from "./boss-queues.ts";
-import { type Clock, systemClock } from "./clock.ts";
+import type { Clock } from "./clock.ts";
 import { currentFence } from "./fence.ts";
 import { type Dispatcher, parseNodeJobId, type Work } from "./jobs.ts";
 
 // Claims expire by the database's clock, so these are real time even in a simulation.
 const BEAT_MS = 2_000;
 const OUTAGE_MS = 3 * BEAT_MS;
+const FROZEN_MS = 5 * BEAT_MS;
 const OTHERS_PER_CLAIM = 20;
 
 type Run = Parameters<Dispatcher["start"]>[0];
@@ -39,7 +40,8 @@ export class SharedDispatcher implements Dispatcher {
   private readonly listener: Listener;
   private looking?: Promise<void>;
   private beating?: Promise<void>;
-  private cancelBeat?: () => void;
+  private pulse?: NodeJS.Timeout;
+  private pulsedAt = performance.now();
   private alarm?: { at: number; cancel(): void };
   private renewedAt = performance.now();
   private patientUntil = 0;
@@ -74,6 +76,7 @@ export class SharedDispatcher implements Dispatcher {
     await this.queues.interrupt(transaction, interrupts);
     await this.queues.add(transaction, due);
     return () => {
+      this.noticeFreeze();
       for (const { at } of later) this.wakeAt(at);
     };
   }
@@ -83,20 +86,33 @@ export class SharedDispatcher implements Dispatcher {
     this.run = run;
     this.renewedAt = performance.now();
     this.beating = this.beat();
+    this.pulse = setInterval(() => {
+      this.noticeFreeze();
+      this.beating ??= this.beat();
+    }, BEAT_MS);
   }
 
   async stop(graceMs: number): Promise<void> {
     this.run = undefined;
     this.alarm?.cancel();
     await this.looking;
-    const cancel = this.options.clock.after(graceMs, () => {
-      for (const { abort } of this.running.values()) abort.abort();
-    });
+    const cancel = this.options.clock.after(graceMs, () => this.abortAll());
     await Promise.all([...this.running.values()].map(({ done }) => done));
     cancel();
+    clearInterval(this.pulse);
     await this.beating;
-    this.cancelBeat?.();
     await Promise.all([this.listener.close(), this.queues.close()]);
+  }
+
+  private abortAll(): void {
+    for (const { abort } of this.running.values()) abort.abort();
+  }
+
+  /** A process that stood still has lost its claims. Its jobs must not post while the database is being asked. */
+  private noticeFreeze(): void {
+    const frozen = performance.now() - this.pulsedAt > FROZEN_MS;
+    this.pulsedAt = performance.now();
+    if (frozen) this.abortAll();
   }
 
   private async beat(): Promise<void> {
@@ -113,9 +129,7 @@ export class SharedDispatcher implements Dispatcher {
     } catch (error) {
       this.options.log.warn({ err: error }, "Could not reach the database");
     }
-    this.cancelBeat = systemClock.after(BEAT_MS, () => {
-      this.beating = this.beat();
-    });
+    this.beating = undefined;
   }
 
   private wakeAt(at: number): void {
