@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { type Figure, inTurn, type Options } from "./figures.ts";
-import { SYSTEMS } from "./scripts.ts";
+import { SYSTEMS, type System } from "./scripts.ts";
 import { trial } from "./trial.ts";
 import { chain, exampleWithoutQuestion, fanOut, manyTrees, type Workload } from "./workloads.ts";
 
@@ -14,16 +14,18 @@ const CASES: { workload: Workload; tenfold?: Workload; repeats?: number; mustBea
 ];
 
 export async function overhead({ rounds, profiles }: Options): Promise<Figure[]> {
+  async function measure(system: System, workload: Workload, repeats?: number) {
+    const name = `${workload.title.replace(/\W+/g, "-")}.cpuprofile`;
+    const profile = profiles && system === "cord" ? join(profiles, name) : undefined;
+    const { ms, cpuMs, peakMb } = await trial(system, workload, { slots, repeats, profile });
+    return { ms, cpuMs, peakMb };
+  }
+
   const figures: Figure[] = [];
   for (const { workload, tenfold, repeats, mustBeatBare } of CASES) {
-    const entrants = ["cord", "agents", "bare", ...(tenfold ? ["tenfold" as const] : [])] as const;
-    const results = await inTurn(workload.title, rounds, [...entrants], async (entrant) => {
-      const [system, work] = entrant === "tenfold" ? (["cord", tenfold!] as const) : [entrant, workload];
-      const name = `${work.title.replace(/\W+/g, "-")}.cpuprofile`;
-      const profile = profiles && system === "cord" ? join(profiles, name) : undefined;
-      const { ms, cpuMs, peakMb } = await trial(system, work, { slots, repeats, profile });
-      return { ms, cpuMs, peakMb };
-    });
+    const results = await inTurn(workload.title, rounds, ["cord", "agents", "bare"], (system) =>
+      measure(system, workload, repeats),
+    );
     const beside = (system: "agents" | "bare", field: "ms" | "peakMb") => ({
       cord: results.cord[field],
       against: { title: SYSTEMS[system].title, value: results[system][field] },
@@ -39,9 +41,9 @@ export async function overhead({ rounds, profiles }: Options): Promise<Figure[]>
     }
     if (tenfold) {
       figures.push({
-        title: `Time, ${tenfold.title}`,
+        title: `Time, ${tenfold.title} (one run)`,
         unit: "ms",
-        cord: results.tenfold.ms,
+        cord: (await measure("cord", tenfold)).ms,
         against: { title: `Cord, ${workload.title}`, value: results.cord.ms },
         target: ["at most", 12],
       });

@@ -1,0 +1,3 @@
+import { run } from "probot";
+
+await run((app) => app.onAny(() => {}));
