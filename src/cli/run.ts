@@ -34,6 +34,8 @@ export async function run(words: string[], flags: Flags): Promise<void> {
   const place = `${PLACE_PREFIX}${randomUUID()}`;
   const engine = await openEngine(localEnv(), flags, place);
   await carryOut(engine, flags, async () => {
+    // The first model call needs to know whether commands can run, so find out while git works.
+    void engine.sandbox();
     const pinned = await pinCheckout(folder, treeIdFor(place)).catch((error: unknown) => {
       if (!(error instanceof GitError)) throw error;
       throw new SettingsError(

@@ -9,6 +9,8 @@ import { onTestFinished } from "vitest";
 
 const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
 const BUILDS = join(PROJECT, "node_modules", ".cache", "cord");
+/** What the program reads from its own package. */
+const SHIPPED = ["package.json", "app.yml", "docs/slack-manifest.yml"];
 const KEEP_BUILDS_MS = 3_600_000;
 
 /** Compiles each source file as `npm run build` does, once per state of the sources. */
@@ -16,7 +18,8 @@ async function compile() {
   const sources = (fs.readdirSync(join(PROJECT, "src"), { recursive: true }) as string[])
     .filter((path) => path.endsWith(".ts"))
     .map((path) => join(PROJECT, "src", path));
-  const stamps = sources.map((path) => `${path} ${fs.statSync(path).mtimeMs}`);
+  const inputs = [...sources, ...SHIPPED.map((file) => join(PROJECT, file))];
+  const stamps = inputs.map((path) => `${path} ${fs.statSync(path).mtimeMs}`);
   const folder = join(BUILDS, createHash("sha256").update(stamps.join()).digest("hex").slice(0, 16));
   const cli = join(folder, "dist", "cli.js");
   if (fs.existsSync(cli)) {
@@ -30,7 +33,7 @@ async function compile() {
     if (Date.now() - usedAt > KEEP_BUILDS_MS) fs.rmSync(old, { recursive: true, force: true });
   }
   const draft = fs.mkdtempSync(`${folder}-`);
-  fs.copyFileSync(join(PROJECT, "package.json"), join(draft, "package.json"));
+  for (const file of SHIPPED) fs.cpSync(join(PROJECT, file), join(draft, file));
   await build({
     entryPoints: sources,
     outdir: join(draft, "dist"),
