@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import type { Logger } from "pino";
 import { runAgents } from "./agent/agent.ts";
 import { openRuntime } from "./database.ts";
@@ -9,7 +10,7 @@ import type { Defaults } from "./runtime/defaults.ts";
 import { SettingsError } from "./runtime/env.ts";
 import type { Runtime } from "./runtime/runtime.ts";
 import type { ToolSource } from "./runtime/tool.ts";
-import type { Settings } from "./settings.ts";
+import { DATA_FOLDER, type Settings } from "./settings.ts";
 import type { Tree } from "./tree/tree.ts";
 import { detectSandbox } from "./workspace/detect.ts";
 import { type Workspace, Workspaces } from "./workspace/workspace.ts";
@@ -48,6 +49,12 @@ function unknownModel({ providers }: Settings, tier: string, model: string): Set
   );
 }
 
+/** Only Cord's own folder: one that the operator chose may hold other things. */
+async function hideFromGit(dataFolder: string): Promise<void> {
+  if (dataFolder !== resolve(DATA_FOLDER)) return;
+  await writeFile(join(dataFolder, ".gitignore"), "*\n", { flag: "wx" }).catch(() => {});
+}
+
 export async function createEngine(settings: Settings, options: EngineOptions): Promise<Engine> {
   const { lane, log, clock = systemClock, models = createModels({ ...settings, clock }), extraTools = [] } = options;
   const isKnownModel = (model: string): boolean => models.spec(model) !== undefined;
@@ -56,6 +63,7 @@ export async function createEngine(settings: Settings, options: EngineOptions): 
 
   const { dataFolder, concurrency, packageHosts } = settings;
   const { runtime, release } = await openRuntime(settings.databaseUrl, { lane, clock, log, concurrency });
+  await hideFromGit(dataFolder);
   const workspaces = new Workspaces({
     cacheDir: join(dataFolder, "repositories"),
     blobs: runtime.blobs,

@@ -1,14 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
 import { openStore } from "../database.ts";
 import { createEngine, type Engine } from "../engine.ts";
 import { createLog } from "../log.ts";
 import { defaultSetup } from "../runtime/defaults.ts";
 import { type Env, SettingsError } from "../runtime/env.ts";
 import { treeIdFor } from "../runtime/runtime.ts";
-import { DATA_FOLDER, isPostgres, readSettings, readStorageSettings } from "../settings.ts";
+import { localEnv, readSettings, readStorageSettings } from "../settings.ts";
 import { Trees } from "../store/trees.ts";
 import { checkoutSurface, hasCommit, leaveBranch, pinCheckout, unpinCheckout } from "../terminal/checkout.ts";
 import { type Flags, withFlags } from "../terminal/flags.ts";
@@ -32,7 +30,7 @@ const say = (text: string): void => console.error(printable(text));
 export async function run(words: string[], flags: Flags): Promise<void> {
   const goal = await readGoal(words);
   const place = `${PLACE_PREFIX}${randomUUID()}`;
-  const engine = await openEngine(localEnv(), flags, place);
+  const engine = await openEngine(localEnv(process.env), flags, place);
   await carryOut(engine, flags, async () => {
     // The first model call needs to know whether commands can run, so find out while git works.
     void engine.sandbox();
@@ -60,7 +58,11 @@ export async function resume(wanted: string | undefined, flags: Flags): Promise<
     throw new SettingsError(`That run needs its checkout of ${header.repository.name}. Resume it from there.`);
   }
   const { standard: CORD_MODEL, fast: CORD_MODEL_FAST, deep: CORD_MODEL_DEEP } = setup.models;
-  const engine = await openEngine({ ...localEnv(), CORD_MODEL, CORD_MODEL_FAST, CORD_MODEL_DEEP }, flags, setup.place);
+  const engine = await openEngine(
+    { ...localEnv(process.env), CORD_MODEL, CORD_MODEL_FAST, CORD_MODEL_DEEP },
+    flags,
+    setup.place,
+  );
   await carryOut(engine, flags, async () => {
     const { runtime, defaults } = engine;
     if (flags.budget && !isFinished(root)) {
@@ -73,24 +75,17 @@ export async function resume(wanted: string | undefined, flags: Flags): Promise<
   });
 }
 
-/** PostgreSQL is the servers'. They could neither read this checkout nor ask at this prompt. */
-function localEnv(): Env {
-  const { DATABASE_URL = "", ...rest } = process.env;
-  return isPostgres(DATABASE_URL.trim()) ? rest : process.env;
-}
-
 async function openEngine(env: Env, flags: Flags, lane: string): Promise<Engine> {
   return withFlags(env, flags, async (flagged) => {
     const settings = readSettings(flagged);
     const engine = await createEngine(settings, { lane, log: createLog(settings.logLevel ?? "error", env) });
-    if (settings.dataFolder === resolve(DATA_FOLDER)) await writeFile(join(DATA_FOLDER, ".gitignore"), "*\n");
     engine.runtime.attach(checkoutSurface(folder));
     return engine;
   });
 }
 
 async function findRun(wanted?: string): Promise<Tree> {
-  const { databaseUrl } = readStorageSettings(localEnv());
+  const { databaseUrl } = readStorageSettings(localEnv(process.env));
   const none = `${databaseUrl} holds no ${wanted ? `run ${wanted}` : "unfinished run"}. Resume from the folder where it began, or see cord list.`;
   if (!existsSync(databaseUrl)) throw new SettingsError(none);
   const store = await openStore(databaseUrl);
