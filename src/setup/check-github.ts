@@ -22,11 +22,10 @@ function lacking({ default_permissions, default_events }: AppManifest, { permiss
   ];
 }
 
-async function compare(api: ProbotOctokit): Promise<Finding[]> {
+async function compare(api: ProbotOctokit, manifest: AppManifest): Promise<Finding[]> {
   const { data: app } = await api.rest.apps.getAuthenticated();
   if (!app) throw new Error("GitHub described no app.");
   const installations = await api.paginate(api.rest.apps.listInstallations, { per_page: 100 });
-  const manifest = readAppManifest();
   const appLacks = lacking(manifest, app);
 
   const findings = installations.map((installation): Finding => {
@@ -67,7 +66,7 @@ export async function checkGitHub(env: Env): Promise<Finding[]> {
     retry: { enabled: false },
     throttle: { enabled: false },
   });
-  return compare(api).catch((error: Error & { status?: number }): Finding[] => [
+  return compare(api, readAppManifest()).catch((error: Error & { status?: number }): Finding[] => [
     error.status === 401 || /integration not found/i.test(error.message)
       ? {
           level: "FAIL",
