@@ -8,11 +8,10 @@ import { cut, formatDollars, formatTime, openQuestions, outline, titleOf, waitin
 import type { Content } from "./api.ts";
 import { isAsked, isForGitHub, placeOf } from "./places.ts";
 import { escapeText, slackParts } from "./safe-markdown.ts";
-import { confirmPublic, failed, GITHUB_ONLY, howToAnswer } from "./wording.ts";
+import { confirmPublic, failed, GITHUB_ONLY, howToAnswer, PAUSED_UNSEEN } from "./wording.ts";
 
 const MAX_TEXT_CHARS = 3000;
 const MAX_LABEL_CHARS = 75;
-const MAX_BUTTONS = 25;
 const MAX_ROWS = 60;
 /** Slack drops ordinary spaces at the start of a line. */
 const INDENT = "\u2003";
@@ -91,11 +90,12 @@ export function status(tree: Tree, issueUrl: string | undefined): Content {
   if (shown.length < rows.length) lines.push(`and ${rows.length - shown.length} more`);
   const cost = `${formatDollars(header.spentMicros)} of ${formatDollars(header.budgetMicros)}`;
   const summary = `${headline(tree)} · ${cost} · started by ${setup.starter.name}`;
+  const notices = header.notices.filter((notice) => notice !== PAUSED_UNSEEN || root.state === "paused");
   const blocks: types.KnownBlock[] = [
     section(cut(root.goal, 500)),
     ...splitMarkdown(lines.join("\n"), MAX_TEXT_CHARS).map(section),
     context(plain(summary), ...link(issueUrl, "Open on GitHub")),
-    ...header.notices.map((notice) => context(plain(`⚠ ${notice}`, 400))),
+    ...notices.map((notice) => context(plain(`⚠ ${notice}`, 400))),
   ];
   if (!isFinished(root)) blocks.push({ type: "actions", elements: [button("Stop", "stop", tree.id)] });
   return { text: preview(root.goal), blocks };
@@ -122,7 +122,7 @@ function row(tree: Tree, node: Node): string {
 export function question(tree: Tree, node: Node, issueUrl: string | undefined): Content[] {
   const options = node.question?.options ?? [];
   const labels = optionLabels(options);
-  const isListed = options.length > MAX_BUTTONS || options.some((option) => option.length > MAX_LABEL_CHARS);
+  const isListed = options.some((option) => option.length > MAX_LABEL_CHARS);
   const list = isListed ? options.map((option, index) => `**${labels[index]}.** ${option}`) : [];
   const parts = messages([node.goal, node.prompt, ...list].filter(Boolean).join("\n\n"));
   const { blocks: body } = parts.pop() as Content;
@@ -145,7 +145,7 @@ export function question(tree: Tree, node: Node, issueUrl: string | undefined): 
   if (!isOpen) blocks.push(context(plain(outcome(node), 500)));
   else if (isForGitHub(tree, node)) blocks.push(context(plain(GITHUB_ONLY), ...link(issueUrl, "Open on GitHub")));
   else {
-    const elements = options.slice(0, MAX_BUTTONS).map((option, index) => {
+    const elements = options.map((option, index) => {
       const label = isListed ? `${labels[index]}. ${option}` : option;
       return button(label, `answer ${node.id} ${index}`, tree.id);
     });

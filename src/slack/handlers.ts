@@ -8,20 +8,11 @@ import type { Content } from "./api.ts";
 import { note, status } from "./blocks.ts";
 import type { Click, SlackEvent, Slash, Written } from "./events.ts";
 import { noticeDeletion } from "./mirror.ts";
-import {
-  isAsked,
-  isForGitHub,
-  isWithheld,
-  listingsIn,
-  placeOf,
-  repositoryUrl,
-  type Slack,
-  threadAt,
-} from "./places.ts";
+import { isAsked, isForGitHub, listingsIn, placeOf, repositoryUrl, type Slack, threadAt } from "./places.ts";
 import { reply } from "./posts.ts";
 import { filesOf, readText, splitQuotes } from "./reading.ts";
 import { decideProposal, start } from "./start.ts";
-import { forThread, GITHUB_ONLY, help, MEMBERS_ONLY, NO_TREE, TREE_GONE, whichTree } from "./wording.ts";
+import { forThread, GITHUB_ONLY, help, MEMBERS_ONLY, NO_TREE, stillOpen, TREE_GONE, whichTree } from "./wording.ts";
 
 export async function handle(slack: Slack, event: SlackEvent, signal: AbortSignal): Promise<void> {
   if (event.kind === "deletion") return noticeDeletion(slack, event);
@@ -144,21 +135,21 @@ async function onMessage(slack: Slack, event: Written, signal: AbortSignal): Pro
   const said = saidIn(tree, found.node, command) ?? { ...splitQuotes(text), writtenAt: Number(message.ts) * 1000 };
   const isControl = "command" in said && said.command.kind !== "answer";
   const speaker = speakerOf(tree, isControl ? tree.root : found.node, by, key);
-  const wasOpen = openQuestions(tree);
-  const files = await api.readFiles(command || wasOpen.length > 0 ? filesOf(message) : [], signal);
+  const [open] = openQuestions(tree);
+  const files = await api.readFiles(command || open ? filesOf(message) : [], signal);
   if ("words" in said && !text && files.attachments.length + files.text.length > 0) said.words = "See the attachment.";
-  // Asked first, because nothing that can fail may come between a decision and its reply.
-  const isPrivate = await isWithheld(slack, tree);
   const attached = { attachments: files.attachments, attachedText: files.text };
   const response = await respond(runtime, { ...speaker, ...attached }, said);
   if (response.kind === "done") {
     await Promise.all(files.notices.map((notice) => runtime.submit(tree.id, { type: "notice", text: notice })));
     // The question itself now shows the answer, and a stop is announced as the tree's ending.
     if (!command || (command.kind === "stop" && tree.root.state === "cancelled")) return;
+    const isGuidance = "command" in said && said.command.kind === "guidance";
+    if (isGuidance && open) response.text += ` ${stillOpen(open.name)}`;
   }
   const content = contentOf(slack, tree, response, true);
-  const isAside = response.kind === "status" || response.kind === "help";
-  if (content) await reply(slack, event, content, { treeId: tree.id, isPrivate: isPrivate || isAside });
+  const isPrivate = response.kind === "status" || response.kind === "help";
+  if (content) await reply(slack, event, content, { treeId: tree.id, isPrivate });
 }
 
 /** Words after a mention are guidance, unless they name an option or stand in an open question's own thread. */

@@ -24,7 +24,7 @@ import { PAUSED_UNSEEN, WITHHELD } from "./wording.ts";
 
 const STATUS_INTERVAL_MS = 3000;
 /** Raised here, in the manner of Slack's own codes. */
-const SHARED = "shared_externally";
+const WITHHOLDING = "withheld";
 
 type Records = ReadonlyMap<string, Posted<Ref>>;
 
@@ -40,7 +40,7 @@ export async function mirror(slack: Slack, treeId: string, signal: AbortSignal):
 
   async function guarded<Result>(write: () => Promise<Result>): Promise<Result> {
     try {
-      if (tree && (await isWithheld(slack, tree))) throw new ShutOut(SHARED, runtime.clock.now());
+      if (tree && (await isWithheld(slack, tree))) throw new ShutOut(WITHHOLDING, runtime.clock.now());
       return await write();
     } catch (error) {
       if (error instanceof ShutOut) shutOut = error;
@@ -50,7 +50,7 @@ export async function mirror(slack: Slack, treeId: string, signal: AbortSignal):
 
   function plan(records: Records): Post<Ref>[] {
     posted = records;
-    if (!tree || (shutOut && shutOut.code !== SHARED)) return [];
+    if (!tree || (shutOut && shutOut.code !== WITHHOLDING)) return [];
     if (shutOut) return withheldNotice(slack, tree, records);
     return postsOf(slack, tree, records).map((post) => ({
       ...post,

@@ -71,9 +71,12 @@ export async function threadAt(
 }
 
 /** Whether the tree must be kept out of its channel as things stand now. */
-export async function isWithheld({ api, host }: Slack, tree: Tree): Promise<boolean> {
+export async function isWithheld({ api, host, links }: Slack, tree: Tree): Promise<boolean> {
   const { repository } = tree.header;
-  if (!repository || !(await api.isShared(placeOf(tree).channel))) return false;
+  const { channel } = placeOf(tree);
+  if (!repository) return false;
+  if (!links.has(channel)) return true;
+  if (!(await api.isShared(channel))) return false;
   return repository.private || (await host?.isPrivate(repository.name)) !== false;
 }
 

@@ -3,9 +3,10 @@ import { treeScope } from "../runtime/records.ts";
 import { treeIdFor } from "../runtime/runtime.ts";
 import { type Api, type Content, ShutOut } from "./api.ts";
 import { type Click, type Slash, toTs, type Written } from "./events.ts";
-import type { Ref, Slack } from "./places.ts";
+import { isWithheld, type Ref, type Slack } from "./places.ts";
 
 const CLOCK_SKEW_MS = 60_000;
+const EPHEMERAL: Ref = { ts: "", thread: "" };
 
 export interface Address {
   channel: string;
@@ -55,6 +56,8 @@ interface Reply extends Address {
   content: Content;
   user: string;
   responseUrl?: string;
+  /** The tree that it is about. */
+  treeId?: string;
   /** Only `user` sees it. The answer to a command or a click always is. */
   isPrivate?: boolean;
   /** It takes the place of the message that was clicked. */
@@ -66,40 +69,42 @@ export async function reply(
   { runtime }: Slack,
   event: Written | Slash | Click,
   content: Content,
-  options: Pick<Reply, "isPrivate" | "replaces"> & { treeId?: string } = {},
+  options: Pick<Reply, "treeId" | "isPrivate" | "replaces"> = {},
 ): Promise<void> {
-  const { treeId = treeIdFor(event.id), ...manner } = options;
   const { id, channel, user } = event;
   const where =
     event.kind === "message"
-      ? { thread: manner.isPrivate ? event.message.thread_ts : (event.message.thread_ts ?? event.message.ts) }
+      ? { thread: options.isPrivate ? event.message.thread_ts : (event.message.thread_ts ?? event.message.ts) }
       : { responseUrl: event.responseUrl, thread: event.kind === "click" ? event.thread : undefined };
-  const scope = treeScope(treeId, `slack-reply-${id}`);
-  const saved: Reply = { channel, user, marker: `reply:${id}`, content, ...where, ...manner };
+  const scope = treeScope(options.treeId ?? treeIdFor(id), `slack-reply-${id}`);
+  const saved: Reply = { channel, user, marker: `reply:${id}`, content, ...where, ...options };
   await runtime.records.update<Reply>(scope, "reply", (first) => first ?? saved, [{ kind: "slack.reply", id: scope }]);
 }
 
-export async function sendReply(
-  { runtime, api }: Slack,
-  scope: string,
-  signal: AbortSignal,
-): Promise<number | undefined> {
+export async function sendReply(slack: Slack, scope: string, signal: AbortSignal): Promise<number | undefined> {
+  const { runtime, api } = slack;
   const saved = await runtime.records.get<Reply>(scope, "reply");
   if (!saved) return undefined;
-  const { channel, thread: thread_ts, user, content, responseUrl, isPrivate, replaces = false } = saved;
+  const { channel, thread: thread_ts, user, content, responseUrl, treeId, isPrivate, replaces = false } = saved;
   const post = messagePost(api, "post", saved, content);
   async function send(): Promise<Ref> {
-    if (responseUrl) await api.respond(responseUrl, { ...content, thread_ts, replace_original: replaces });
-    else if (isPrivate) await api.call("chat.postEphemeral", { ...content, channel, user, thread_ts });
-    else return post.create();
-    return { ts: "", thread: "" };
+    const tree = treeId ? await runtime.tree(treeId) : undefined;
+    if (responseUrl) {
+      await api.respond(responseUrl, { ...content, thread_ts, replace_original: replaces });
+    } else if (isPrivate || (tree && (await isWithheld(slack, tree)))) {
+      await api.call("chat.postEphemeral", { ...content, channel, user, thread_ts });
+    } else {
+      return post.create();
+    }
+    return EPHEMERAL;
   }
-  const plan: Post<Ref> = {
-    ...(responseUrl || isPrivate ? { key: "post", content } : post),
-    create: () =>
-      send().catch((error: unknown) => {
-        throw error instanceof ShutOut ? new Rejected(error.code) : error;
-      }),
-  };
-  return reconcile(runtime, `${scope}-posted`, () => [plan], signal);
+  // An ephemeral message can be neither found nor removed.
+  const findable = responseUrl || isPrivate ? {} : { find: post.find, remove: post.remove };
+  const only = { key: post.key, content, ...findable, create: () => send().catch(giveUpIfShutOut) };
+  return reconcile(runtime, `${scope}-posted`, () => [only], signal);
+}
+
+/** For a message that is not worth posting once Cord has been let back in. */
+export function giveUpIfShutOut(error: unknown): never {
+  throw error instanceof ShutOut ? new Rejected(error.code) : error;
 }

@@ -1,5 +1,5 @@
 import { defaultSetup } from "../runtime/defaults.ts";
-import { type Post, type Posted, Rejected, reconcile } from "../runtime/mirror.ts";
+import { type Posted, reconcile } from "../runtime/mirror.ts";
 import { treeScope } from "../runtime/records.ts";
 import { treeIdFor } from "../runtime/runtime.ts";
 import { Deferred, type Origin } from "../runtime/surface.ts";
@@ -9,7 +9,7 @@ import { ShutOut } from "./api.ts";
 import { confirmation, note, starting } from "./blocks.ts";
 import type { Click, Slash, Written } from "./events.ts";
 import { type Place, placeName, type Ref, type Slack } from "./places.ts";
-import { messagePost, reply } from "./posts.ts";
+import { giveUpIfShutOut, messagePost, reply } from "./posts.ts";
 import { filesOf, readThread } from "./reading.ts";
 import { CANCELLED, CONFIRMED, cannotPost, NO_REPOSITORY, notStarted } from "./wording.ts";
 
@@ -44,9 +44,10 @@ export async function start(
   const refuse = (text: string): Promise<void> =>
     reply(slack, event, note(text), { isPrivate: true, replaces: event.kind === "click" });
 
-  let link: Link;
+  const hasStarted = (await runtime.tree(treeIdFor(key))) !== undefined;
+  let link: Link = { notices: [] };
   try {
-    link = await linkOf(slack, channel);
+    if (!hasStarted) link = await linkOf(slack, channel);
   } catch (error) {
     if (error instanceof ShutOut) return refuse(cannotPost(error.code));
     if (error instanceof Refusal) return refuse(notStarted(error.message));
@@ -58,15 +59,8 @@ export async function start(
   }
 
   const post = messagePost(api, "status", address, starting(goal));
-  const first: Post<Ref> = {
-    ...post,
-    // From here on the message is the mirror's to edit.
-    update: undefined,
-    create: () =>
-      post.create().catch((error: unknown) => {
-        throw error instanceof ShutOut ? new Rejected(error.code) : error;
-      }),
-  };
+  // Once posted, the message is the mirror's to edit.
+  const first = { ...post, update: undefined, create: () => post.create().catch(giveUpIfShutOut) };
   let nextAt = await reconcile(runtime, scope, () => [first], signal);
   const { ref: status, rejected } = (await runtime.records.get<Posted<Ref>>(scope, "status")) ?? {};
   if (rejected && !status) return refuse(cannotPost(rejected));
@@ -75,10 +69,14 @@ export async function start(
   const place: Place = { channel, start: { key, status } };
   const origin = { place: placeName(channel, status.thread), starter: request.starter, surfaces: { slack: place } };
   try {
-    if (!(await runtime.tree(treeIdFor(key)))) await startTree(slack, event, { ...request, ...link, origin }, signal);
+    const reason = await runtime.records.get<string>(scopeOf(key, "refusal"), "reason");
+    if (reason) throw new Refusal(reason);
+    if (!hasStarted) await startTree(slack, event, { ...request, ...link, origin }, signal);
     if (event.kind === "click") await reply(slack, event, note(CONFIRMED), { replaces: true });
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
+    // Someone told that nothing was started must not find that a later try started it after all.
+    await runtime.records.set(scopeOf(key, "refusal"), "reason", error.message);
     const refused = messagePost(api, "status", address, note(notStarted(error.message)));
     nextAt = await reconcile(runtime, scope, () => [refused], signal);
   }

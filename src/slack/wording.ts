@@ -25,10 +25,14 @@ export const CANCELLED = "Cancelled. No issue was opened.";
 export const CONFIRMED = "Opening the issue.";
 export const GITHUB_ONLY = "This can be approved only on GitHub, by someone with write access.";
 export const WITHHELD =
-  "This channel is now shared with another organisation, so Cord will post nothing more here about this tree.";
+  "Cord will post nothing more here about this tree. The channel is now shared with another organisation, or no longer linked to the repository.";
 export const NO_REPOSITORY =
   "This channel is shared with another organisation, so this tree reads no repository and opens no issue.";
 export const PAUSED_UNSEEN = "Cord paused this tree when it could not post here. To carry on, reply “@Cord resume”.";
+
+export function stillOpen(name: string): string {
+  return `That was taken as guidance, so the question is still open. To answer it, write \`/cord answer ${name} your answer\`.`;
+}
 
 export function cannotPost(code: string): string {
   if (code === "is_archived") return "This channel is archived, so nothing was started. Try another channel.";

@@ -171,7 +171,7 @@ export async function startSlack({ transport, ...options }: Options & { transpor
     connections: sockets.count,
     cutSockets: sockets.cut,
 
-    deliverTo(url: string) {
+    deliverTo(url: string | undefined) {
       appUrl = url;
     },
 
