@@ -1,4 +1,5 @@
-import Anthropic, { type ClientOptions } from "@anthropic-ai/sdk";
+import { createRequire } from "node:module";
+import type { Anthropic, ClientOptions } from "@anthropic-ai/sdk";
 import { isBlank, parseArguments, sendable, wellFormed } from "./blocks.ts";
 import { streamingFetch } from "./fetch.ts";
 import type { Block, Message, ModelRequest, Reply, Stop, Usage } from "./types.ts";
@@ -15,6 +16,9 @@ export interface ClaudeReply {
   usage: Usage;
 }
 
+// The SDK is hundreds of files, and Node loads its CommonJS build a third faster.
+const Client: typeof Anthropic = createRequire(import.meta.url)("@anthropic-ai/sdk").Anthropic;
+
 const BREAKPOINT = { type: "ephemeral" } as const;
 
 const STOPS: Record<Anthropic.StopReason, Stop> = {
@@ -29,7 +33,7 @@ const STOPS: Record<Anthropic.StopReason, Stop> = {
 };
 
 /** Every option that the SDK would otherwise take from the environment is given here. */
-export class Claude extends Anthropic {
+export class Claude extends Client {
   constructor({ apiKey, baseUrl }: ClaudeSettings) {
     super({
       apiKey,
@@ -43,6 +47,61 @@ export class Claude extends Anthropic {
     });
     // No option turns ANTHROPIC_CUSTOM_HEADERS off.
     (this as unknown as { _options: ClientOptions })._options.defaultHeaders = undefined;
+  }
+
+  async reply(request: ModelRequest, onStart: () => void): Promise<Reply> {
+    const system = wellFormed(request.system);
+    const params = {
+      model: request.model,
+      max_tokens: request.maxTokens,
+      system: system.trim() ? [{ type: "text" as const, text: system, cache_control: BREAKPOINT }] : undefined,
+      tools: request.tools.map(({ name, description, inputSchema }) => ({
+        name,
+        description: wellFormed(description),
+        input_schema: inputSchema as Anthropic.Tool.InputSchema,
+      })),
+      messages: request.messages.map(toParam),
+    };
+    const reply = await this.stream(params, request.signal, onStart);
+    return { ...reply, content: reply.content.flatMap(toBlocks) };
+  }
+
+  /** Reads raw events: the SDK's helper is slower, and makes plausible input out of a call that was cut short. */
+  async stream(
+    params: Anthropic.MessageCreateParamsNonStreaming,
+    signal: AbortSignal,
+    onStart: () => void,
+  ): Promise<ClaudeReply> {
+    const content: Anthropic.ContentBlock[] = [];
+    const json: string[] = [];
+    let opening: Anthropic.Usage | undefined;
+    let ending: Anthropic.RawMessageDeltaEvent | undefined;
+    let whole = false;
+    for await (const event of await this.messages.create({ ...params, stream: true }, { signal })) {
+      if (event.type === "message_start") {
+        opening = event.message.usage;
+        onStart();
+      } else if (event.type === "content_block_start") {
+        content[event.index] = event.content_block;
+      } else if (event.type === "content_block_delta") {
+        if (event.delta.type === "input_json_delta")
+          json[event.index] = (json[event.index] ?? "") + event.delta.partial_json;
+        else extend(content[event.index], event.delta);
+      } else if (event.type === "message_delta") {
+        ending = event;
+      } else if (event.type === "message_stop") {
+        whole = true;
+      }
+    }
+    if (!whole || !ending) throw new Error("The reply ended early.");
+
+    const { stop_reason: reason, stop_details: details } = ending.delta;
+    return {
+      content: content.map((block, index) => (json[index] ? { ...block, input: parseArguments(json[index]) } : block)),
+      stop: (reason && STOPS[reason]) ?? "invalid",
+      refusal: details?.explanation ?? details?.category ?? undefined,
+      usage: usageOf(opening, ending.usage),
+    };
   }
 }
 
@@ -67,45 +126,6 @@ function extend(block: Anthropic.ContentBlock | undefined, delta: Anthropic.RawC
   }
 }
 
-/** Reads raw events: the SDK's helper is slower, and makes plausible input out of a call that was cut short. */
-export async function streamClaude(
-  claude: Claude,
-  params: Anthropic.MessageCreateParamsNonStreaming,
-  signal: AbortSignal,
-  onStart: () => void,
-): Promise<ClaudeReply> {
-  const content: Anthropic.ContentBlock[] = [];
-  const json: string[] = [];
-  let opening: Anthropic.Usage | undefined;
-  let ending: Anthropic.RawMessageDeltaEvent | undefined;
-  let whole = false;
-  for await (const event of await claude.messages.create({ ...params, stream: true }, { signal })) {
-    if (event.type === "message_start") {
-      opening = event.message.usage;
-      onStart();
-    } else if (event.type === "content_block_start") {
-      content[event.index] = event.content_block;
-    } else if (event.type === "content_block_delta") {
-      if (event.delta.type === "input_json_delta")
-        json[event.index] = (json[event.index] ?? "") + event.delta.partial_json;
-      else extend(content[event.index], event.delta);
-    } else if (event.type === "message_delta") {
-      ending = event;
-    } else if (event.type === "message_stop") {
-      whole = true;
-    }
-  }
-  if (!whole || !ending) throw new Error("The reply ended early.");
-
-  const { stop_reason: reason, stop_details: details } = ending.delta;
-  return {
-    content: content.map((block, index) => (json[index] ? { ...block, input: parseArguments(json[index]) } : block)),
-    stop: (reason && STOPS[reason]) ?? "invalid",
-    refusal: details?.explanation ?? details?.category ?? undefined,
-    usage: usageOf(opening, ending.usage),
-  };
-}
-
 function toParam(message: Message): Anthropic.MessageParam {
   const content = sendable(message);
   if (message.cache) Object.assign(content.at(-1) ?? {}, { cache_control: BREAKPOINT });
@@ -116,21 +136,4 @@ function toBlocks(block: Anthropic.ContentBlock): Block[] {
   if (block.type === "text") return isBlank(block) ? [] : [{ type: "text", text: block.text }];
   if (block.type === "tool_use") return [{ type: "tool_use", id: block.id, name: block.name, input: block.input }];
   return block.type === "thinking" || block.type === "redacted_thinking" ? [block] : [];
-}
-
-export async function callClaude(claude: Claude, request: ModelRequest, onStart: () => void): Promise<Reply> {
-  const system = wellFormed(request.system);
-  const params = {
-    model: request.model,
-    max_tokens: request.maxTokens,
-    system: system.trim() ? [{ type: "text" as const, text: system, cache_control: BREAKPOINT }] : undefined,
-    tools: request.tools.map(({ name, description, inputSchema }) => ({
-      name,
-      description: wellFormed(description),
-      input_schema: inputSchema as Anthropic.Tool.InputSchema,
-    })),
-    messages: request.messages.map(toParam),
-  };
-  const reply = await streamClaude(claude, params, request.signal, onStart);
-  return { ...reply, content: reply.content.flatMap(toBlocks) };
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Backoff, type Clock } from "./backoff.ts";
-import { Claude, type ClaudeSettings, callClaude, streamClaude } from "./claude.ts";
+import type { Claude, ClaudeSettings } from "./claude.ts";
 import type { Compatible } from "./openai.ts";
 import { costMicros, NO_USAGE, type Prices, priceTable } from "./prices.ts";
 import { research, researchReserveMicros } from "./research.ts";
@@ -25,12 +25,13 @@ interface Provider {
   call(request: ModelRequest, onStart: () => void): Promise<Reply>;
 }
 
-function claudeProvider(settings: ClaudeSettings, clock: Clock): Provider & { client: Claude } {
-  const client = new Claude(settings);
+function claudeProvider(settings: ClaudeSettings, clock: Clock): Provider & { client: Promise<Claude> } {
+  // Loads while the caller gets on with its own start-up.
+  const client = import("./claude.ts").then(({ Claude }) => new Claude(settings));
   return {
     client,
     backoff: new Backoff({ name: "Claude", apiKey: settings.apiKey, keySetting: "ANTHROPIC_API_KEY" }, clock),
-    call: (request, onStart) => callClaude(client, request, onStart),
+    call: async (request, onStart) => (await client).reply(request, onStart),
   };
 }
 
@@ -97,7 +98,7 @@ export function createModels({ clock, prices = {}, providers = {}, ...options }:
       if (providerName(request.model)) throw new ModelError("rejected", "Only Claude can search or fetch.", false);
       const { backoff, client } = requireClaude();
       return research(request, price, (params) =>
-        backoff.run(request.signal, (onStart) => streamClaude(client, params, request.signal, onStart)),
+        backoff.run(request.signal, async (onStart) => (await client).stream(params, request.signal, onStart)),
       );
     },
 
