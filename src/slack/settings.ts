@@ -29,11 +29,16 @@ const schema = z.object({
 
 export type SlackSettings = z.output<typeof schema>;
 
-export function readSlackSettings(env: Env): SlackSettings {
+export function readSlackSettings(env: Env, hasGitHub: boolean): SlackSettings {
   const settings = parseEnv(schema, env);
   if (!settings.SLACK_APP_TOKEN && !settings.SLACK_SIGNING_SECRET) {
     throw new SettingsError(
       "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP. See docs/slack.md.",
+    );
+  }
+  if (settings.CORD_SLACK_CHANNELS.size > 0 && !hasGitHub) {
+    throw new SettingsError(
+      "CORD_SLACK_CHANNELS needs GitHub. Set APP_ID, PRIVATE_KEY and WEBHOOK_SECRET, or unset it.",
     );
   }
   return settings;

@@ -17,12 +17,7 @@ export interface SlackSurface extends ServedSurface {
 
 export async function createSlack(services: Services, host?: RepositoryHost): Promise<SlackSurface> {
   const { runtime, defaults, env } = services;
-  const settings = readSlackSettings(env);
-  if (settings.CORD_SLACK_CHANNELS.size > 0 && !host) {
-    throw new SettingsError(
-      "CORD_SLACK_CHANNELS needs GitHub. Set APP_ID, PRIVATE_KEY and WEBHOOK_SECRET, or unset it.",
-    );
-  }
+  const settings = readSlackSettings(env, host !== undefined);
   const api = new Api(runtime, settings, services.fetch ?? fetch);
   const slack: Slack = { runtime, defaults, api, host, links: settings.CORD_SLACK_CHANNELS };
   await api.identity().catch((error: unknown) => {
