@@ -60,7 +60,7 @@ export const configSchema = section({
   web_domains: z
     .array(z.string(DOMAIN).toLowerCase().regex(z.regexes.domain, DOMAIN), "must be a list, such as [docs.example.com]")
     .default([])
-    .describe("The domains that agents may search and fetch."),
+    .describe("Domains that agents in a private repository may fetch from without asking."),
   approve_plan: flag.default(false).describe("Whether a person approves the plan before it runs."),
   change_code: flag.default(true).describe("Whether agents may change files."),
   setup: words.optional().describe("The command that prepares the sandbox, such as npm ci."),
