@@ -7,8 +7,11 @@ export type Reply = { words: string; quoted: string; writtenAt: number; question
 export type Reading =
   { kind: "answer"; name: string; text: string } | { kind: "which"; names: string[] } | { kind: "discussion" };
 
-const ADDRESSES_SOMEONE =
-  /^(?:(?:hey|hi|cc|ping)\W{1,3})?@(?!cord\b)[\w-]+(?![\w/-])|(?:^|\s)(?:cc:? @\w|@(?!cord\b)[\w-]+(?![\w/-])[^@\n]{0,200}\?)/i;
+const MENTION = String.raw`@(?!cord\b)[\p{L}\p{M}\p{N}_-]+(?![\p{L}\p{M}\p{N}_/-])`;
+const ADDRESSES_SOMEONE = new RegExp(
+  String.raw`^(?:(?:hey|hi|cc|ping)\W{1,3})?${MENTION}|(?:^|\s)(?:cc:? ${MENTION}|${MENTION}[^@\n]{0,200}[?？؟])`,
+  "iu",
+);
 const MIN_QUOTE_CHARS = 4;
 
 /** Numbers, unless an option's own text could be taken for one. */

@@ -70,6 +70,7 @@ test("only the person asked answers in free text, unless it is a quote reply", (
   const others = [{ ...users, mine: false }];
   expect(reply("About 5000")).toEqual({ ...second, text: "About 5000" });
   expect(reply("@sam do you know?")).toEqual(discussion);
+  expect(reply("@田中 ご存じですか？")).toEqual(discussion);
   expect(reply("Let's discuss on Thursday", others)).toEqual(discussion);
   expect(reply("> concurrent users\nAbout 5000", others)).toEqual({ ...second, text: "About 5000" });
 });
