@@ -10,8 +10,8 @@ import { withServer } from "./processes.ts";
 const QUESTION = "How many concurrent users do you serve?";
 const ANSWER = "10K-100K";
 const CONCLUSION = "Migrate in part";
-/** Longer than a mirror waits between two writes. */
-const QUIET_MS = 3_000;
+/** Long enough for a mirror to catch up. */
+const QUIET_MS = 3_200;
 
 /** One run of the example tree, as a person has it. Each step resolves when the person has what they wait for. */
 interface Conversation {
@@ -102,7 +102,6 @@ export async function onGitHub({ rounds }: Options): Promise<Figure[]> {
     const repo = github.addRepo(`acme-${number}/api`);
     const maintainer = repo.as("maintainer");
     const issue = await maintainer.openIssue({ title: EXAMPLE_GOAL });
-    const earlier = requests.length;
     const posted = (text: string) =>
       github.until(() => issue.comments.find(({ author, body }) => author === github.bot && body.includes(text)));
     return {
@@ -110,7 +109,7 @@ export async function onGitHub({ rounds }: Options): Promise<Figure[]> {
       question: () => posted("/cord answer users"),
       answer: () => maintainer.comment(issue, `/cord answer users ${ANSWER}`),
       conclusion: () => posted(CONCLUSION),
-      writes: () => requests.slice(earlier).filter(({ isWrite }) => isWrite).length,
+      writes: () => requests.filter(({ isWrite, path }) => isWrite && path.startsWith(`/repos/acme-${number}/`)).length,
     };
   }
   const connect = (url: string) => github.deliverTo(`${url}/api/github/webhooks`);
@@ -125,7 +124,6 @@ export async function onSlack({ rounds }: Options): Promise<Figure[]> {
   async function converse(number: number): Promise<Conversation> {
     const maintainer = slack.person(`maintainer-${number}`);
     const channel = slack.channel(`channel-${number}`);
-    const earlier = requests.length;
     const posted = (text: string) => slack.until(() => slack.find(channel, text));
     const question = () =>
       slack.until(() =>
@@ -136,7 +134,8 @@ export async function onSlack({ rounds }: Options): Promise<Figure[]> {
       question,
       answer: async () => maintainer.click(await question(), ANSWER),
       conclusion: () => posted(CONCLUSION),
-      writes: () => requests.slice(earlier).filter(({ method }) => method.startsWith("chat.")).length,
+      writes: () =>
+        requests.filter(({ method, args }) => method.startsWith("chat.") && args.channel === channel.id).length,
     };
   }
   const connect = (url: string) => slack.deliverTo(`${url}/slack/events`);

@@ -19,7 +19,7 @@ const IDLE_MS = 10_000;
 
 const script = byNode({
   root: [
-    [...["left", "right"].map((name) => spawn({ name, goal: `Look ${name}` })), complete("Planned.")],
+    [...["left", "right"].map((name) => spawn({ name, goal: `Look ${name}`, prompt: "Go." })), complete("Planned.")],
     complete("Both ways are clear."),
   ],
   "*": complete("Clear."),
@@ -88,24 +88,26 @@ async function measure({ servers, trees, modelMs, slots, crash }: Trial) {
     takeoverSeconds = (performance.now() - killedAt) / 1000;
   }
   if (trees === 0) await sleep(IDLE_MS);
-  const unfinished = runtime.store.db.selectFrom("trees").select("id").where("state", "!=", "complete").limit(1);
-  while (claude.requests.length < 4 * trees || (await unfinished.executeTakeFirst())) await sleep(10);
+  const unfinished = runtime.store.db.selectFrom("trees").select("id").where("state", "not in", ["complete", "failed"]).limit(1);
+  while (await unfinished.executeTakeFirst()) await sleep(100);
   const seconds = (performance.now() - startedAt) / 1000;
 
   await Promise.all([kill(children), close(0), claude.close()]);
   const after = await loadSoFar(url);
   const used = (field: string) => after[field] - before[field];
   const calls = claude.requests.length;
+  if (!crash && calls !== 4 * trees) throw new Error(`${trees} trees took ${calls} calls, not four each.`);
+  console.error(`${servers} servers, ${trees} trees: ${seconds.toFixed(1)} s`);
   return { seconds, calls, callsPerSecond: calls / seconds, takeoverSeconds, used };
 }
 
 const round = (value = Number.NaN) => Number(value.toPrecision(3));
 
 async function report() {
-  const slow = { trees: 96, modelMs: 1_000, slots: 8 };
+  const slow = { trees: 72, modelMs: 1_000, slots: 8 };
   const trials = [
     ...[1, 2, 3].map((servers) => ({ ...slow, servers })),
-    { servers: 3, trees: 500, modelMs: 0, slots: 32 },
+    { servers: 3, trees: 300, modelMs: 0, slots: 32 },
   ];
   const rows = [];
   for (const trial of trials) {
