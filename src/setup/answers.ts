@@ -28,6 +28,7 @@ export const answersSchema = z
     if (LOOPBACK.test(address.hostname)) {
       context.addIssue("GitHub cannot reach that address. Give a public one, or use a proxy.");
     }
+    if (address.hostname === "smee.io") context.addIssue("That is a proxy's address. Choose “Through a proxy”.");
     const base = address.href.replace(/\/$/, "");
     return { ...answers, webhookUrl: base.endsWith(WEBHOOK_PATH) ? base : base + WEBHOOK_PATH, proxyUrl: undefined };
   });

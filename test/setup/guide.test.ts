@@ -93,6 +93,7 @@ test("mistakes and an outage are explained, and set-up can still finish", async 
     [{ organisation: '"><script>' }, "as it is in its GitHub address"],
     [{ address: "cord.example.com" }, "beginning with https://"],
     [{ address: "http://localhost:3000" }, "GitHub cannot reach that address"],
+    [{ address: "https://smee.io/abc" }, "Choose “Through a proxy”"],
     [{ modelKey: "" }, "Give a Claude API key"],
     [{ modelKey: "key\nAPP_ID=2" }, "not an API key"],
     [{ modelKey: "wrong-key" }, "does not accept that key"],
