@@ -15,17 +15,19 @@ const NAMES = "github/names";
 export class App {
   readonly runtime: Runtime;
   readonly defaults: Defaults;
+  readonly changesOf: Services["changesOf"];
   readonly probot: Probot;
-  private readonly fetch: typeof fetch;
+  readonly fetch: typeof fetch;
   private readonly installations: Map<number, Installation> = new Map();
   private login?: string;
 
   constructor(
-    { runtime, defaults, fetch = globalThis.fetch }: Services,
+    { runtime, defaults, changesOf, fetch = globalThis.fetch }: Services,
     readonly settings: GitHubSettings,
   ) {
     this.runtime = runtime;
     this.defaults = defaults;
+    this.changesOf = changesOf;
     this.fetch = withTimeout(fetch, runtime.clock);
     // Probot's own retries would resend a POST whose outcome is unknown, and its throttle would hold a worker.
     const Octokit = ProbotOctokit.defaults((options: object) => ({

@@ -3,6 +3,7 @@ import { Deferred } from "../runtime/surface.ts";
 import { type App, refOf, savedRef } from "./app.ts";
 import type { HttpError, Repo } from "./client.ts";
 import { type Event, GESTURES, hasTick, isPerson, stored } from "./events.ts";
+import { reviewsSince } from "./feedback.ts";
 import { happeningOf, lastEditOf } from "./history.ts";
 
 export const CATCH_UP_INTERVAL_MS = 5 * 60_000;
@@ -63,7 +64,8 @@ export async function catchUpInstallation(app: App, id: string, signal: AbortSig
 }
 
 /** A quiet repository costs one conditional request, which GitHub does not count, however many trees wait in it. */
-async function catchUpRepository({ runtime }: App, repo: Repo, firstSince: number): Promise<void> {
+async function catchUpRepository(app: App, repo: Repo, firstSince: number): Promise<void> {
+  const { runtime } = app;
   const key = `repository ${repo.id}`;
   const startedAt = runtime.clock.now();
   const cursor =
@@ -79,7 +81,9 @@ async function catchUpRepository({ runtime }: App, repo: Repo, firstSince: numbe
 
   const since = Math.floor(Math.max(cursor.since, startedAt - LOOK_BACK_MS) / 1000) * 1000;
   const isQuiet = latest.data.every(({ updated_at }) => Date.parse(updated_at) < since);
-  const missed = isQuiet ? [] : await Promise.all([missedGestures(repo, since), missedComments(repo, since)]);
+  const missed = isQuiet
+    ? []
+    : await Promise.all([missedGestures(repo, since), missedComments(repo, since), missedReviews(app, repo, since)]);
   const inOrder = missed.flat().sort((a, b) => a.at - b.at);
   await Promise.all(inOrder.map(({ id, event }) => runtime.receive("github", stored(event, id))));
   const next = { since: Math.max(cursor.since, startedAt - OVERLAP_MS), etag: latest.headers.etag };
@@ -103,17 +107,21 @@ async function missedGestures(repo: Repo, since: number): Promise<Missed[]> {
   return missed.reverse();
 }
 
+async function missedReviews(app: App, repo: Repo, since: number): Promise<Missed[]> {
+  return (await reviewsSince(app, repo, since)).map((event) => ({ id: `review ${event.id}`, at: event.at, event }));
+}
+
 async function missedComments(repo: Repo, since: number): Promise<Missed[]> {
   const query = { ...repo.at, since: new Date(since).toISOString().replace(".000", ""), per_page: 100 };
   const missed: Missed[] = [];
   for (const comment of await repo.api.paginate(repo.api.rest.issues.listCommentsForRepo, query)) {
-    if (/\/pull\/\d+#/.test(comment.html_url)) continue;
+    const isOnPull = /\/pull\/\d+#/.test(comment.html_url);
     const { id, user, body = "" } = comment;
     const said = { repo: savedRef(repo), number: Number(comment.issue_url.split("/").at(-1)), id, body };
     const at = Date.parse(comment.created_at);
     if (isPerson(user)) {
       if (at >= since)
-        missed.push({ id: `comment ${id}`, at, event: { kind: "comment", ...said, login: user.login, at } });
+        missed.push({ id: `comment ${id}`, at, event: { kind: "comment", ...said, login: user.login, at, isOnPull } });
     } else if (hasTick(body)) {
       const { login, at: editedAt = at } = (await lastEditOf(repo, comment.node_id)) ?? {};
       const key = `tick ${id} ${editedAt}`;

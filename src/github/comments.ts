@@ -6,10 +6,12 @@ import { tickedOption } from "../text/reply.ts";
 import { isFinished } from "../tree/tree.ts";
 import { ROOT } from "../tree/types.ts";
 import { openQuestions } from "../tree/view.ts";
-import { accessOf, isAmong, namedFor, sameName, starterOf } from "./access.ts";
+import { accessOf, isAmong, namedFor, objectionTo, sameName, starterOf } from "./access.ts";
 import type { App } from "./app.ts";
+import { withAttachments } from "./attachments.ts";
 import type { Repo } from "./client.ts";
 import type { EventOf } from "./events.ts";
+import { isApproval, isTooLate, onApproval, onBranch } from "./feedback.ts";
 import { type Found, findIssue, findPost, homeOf, notesScope, personOf, regainSight, rewrite } from "./home.ts";
 import { commentLookup, questionKey } from "./posts.ts";
 import { reply } from "./replies.ts";
@@ -22,21 +24,28 @@ import * as wording from "./wording.ts";
 export async function onComment(app: App, repo: Repo, event: EventOf<"comment">): Promise<void> {
   const { runtime } = app;
   const found = await findIssue(runtime, repo, event.number);
-  if (!found && !/[/／]/.test(event.body)) return;
+  if (!found && (event.isOnPull || !/[/／]/.test(event.body))) return;
   const { words, quoted } = ownWords(event.body);
   const command = parseCommand(words);
   if (!found) return command && onCommandWithoutTree(app, repo, event, command);
   // On a sub-issue, people talk freely: an assignee's result is the comment that they close it with.
-  if (!command && (found.node.id !== ROOT || found.tree.questions().length === 0)) return;
+  if (!command && (event.isOnPull || found.node.id !== ROOT || found.tree.questions().length === 0)) return;
+  if (isApproval(found.tree, command)) return onApproval(app, repo, found.tree, event);
 
   const key = `github:comment ${event.id}`;
   // The comment that started the tree is being read again.
   if (found.tree.id === treeIdFor(key)) return;
   const speaker = await speakerOf(app, repo, found, event.login, key);
   if (speaker.hasAuthority) await regainSight(runtime, found.tree.id);
-  const response = command
-    ? await respondInOrder(app, speaker, command, event.id)
-    : await respond(runtime, speaker, { words, quoted, writtenAt: event.at });
+  if (speaker.hasAuthority && command?.kind === "guidance" && found.node.id === ROOT) {
+    if (event.isOnPull && (await isTooLate(app, repo, found.tree, event, key))) return;
+    Object.assign(speaker, await onBranch(app, repo, found.tree));
+  }
+  const response = await withAttachments(app, repo, speaker, { text: words, comment: event.id, command }, (heard) =>
+    command
+      ? respondInOrder(app, heard, command, event.id)
+      : respond(runtime, heard, { words, quoted, writtenAt: event.at }),
+  );
   if (response.kind === "done") {
     // A plain answer is acknowledged in the question itself.
     if (command) await reply(app, event, key, { thumbsUp: event.id });
@@ -93,7 +102,7 @@ export async function onTick(app: App, repo: Repo, event: EventOf<"ticked">, eve
   const option = options[tickedOption(wording.optionBoxes(options), boxes) ?? -1];
   if (option !== undefined && postKey === questionKey(node) && !isFinished(node)) {
     const speaker = await speakerOf(app, repo, found, event.login, eventId);
-    if (mayAnswer(speaker, node)) {
+    if (mayAnswer(speaker, node) && !speaker.objection?.(node)) {
       const outcome = await app.runtime.submit(
         tree.id,
         { type: "answer", node: node.id, by: speaker.by, text: option },
@@ -123,5 +132,6 @@ async function speakerOf(app: App, repo: Repo, { tree, node }: Found, login: str
     hasAuthority,
     mayAnswerAny: isAmong(access, whoMayAnswer),
     isAsked: ({ id }) => asked.has(id),
+    objection: (question) => objectionTo(access, question),
   };
 }

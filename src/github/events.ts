@@ -26,8 +26,10 @@ interface ByPerson extends OnIssue {
 /** What happened on GitHub, whether a webhook told of it or catching up found it. */
 export type Event =
   | ({ kind: "labeled"; labels: string[] } & ByPerson)
-  | ({ kind: "comment"; id: number; body: string } & ByPerson)
+  | ({ kind: "comment"; id: number; body: string; isOnPull?: boolean } & ByPerson)
   | ({ kind: "ticked"; id: number; body: string } & ByPerson)
+  | ({ kind: "review"; id: number; body: string; requestsChanges: boolean } & ByPerson)
+  | { kind: "run-failed"; repo: RepoRef; id: number; name: string; branch: string; commit: string }
   | ({ kind: "gesture"; action: string } & ByPerson)
   | ({ kind: "comment-deleted"; id: number } & OnIssue)
   | ({ kind: "issue-gone"; action: "deleted" | "transferred" } & OnIssue)
@@ -38,11 +40,11 @@ export type EventOf<Kind> = Extract<Event, { kind: Kind }>;
 
 export const GESTURES = ["closed", "reopened", "unlabeled", "locked", "unlocked"];
 
-/** A comment has the same id however it arrives. Other events are told apart when they are handled. */
+/** A comment or a review has the same id however it arrives. Other events are told apart when they are handled. */
 export function stored(event: Event, id: string): StoredEvent {
   return {
-    id: event.kind === "comment" ? `comment ${event.id}` : id,
-    stream: "number" in event ? placeOf(event.repo, event.number) : "repositories",
+    id: event.kind === "comment" || event.kind === "review" ? `${event.kind} ${event.id}` : id,
+    stream: "number" in event ? placeOf(event.repo, event.number) : "branch" in event ? event.branch : "repositories",
     payload: event,
   };
 }
@@ -72,6 +74,20 @@ const onIssue = onRepository.extend({
   }),
   comment: z.object({ id: z.number(), body: text, user: user.nullable(), created_at: time }).optional(),
 });
+const onReview = onRepository.extend({
+  pull_request: z.object({ number: z.number() }),
+  review: z.object({ id: z.number(), body: text, state: z.string(), user: user.nullable(), submitted_at: text }),
+});
+const onRun = onRepository.extend({
+  workflow_run: z.object({
+    id: z.number(),
+    name: text,
+    conclusion: text,
+    head_branch: text,
+    head_sha: z.string(),
+    head_repository: z.object({ id: z.number() }).nullish(),
+  }),
+});
 const onRepositories = onInstallation.extend({ repositories_removed: z.array(z.object({ id: z.number() })) });
 
 export function isPerson(actor: { type?: string } | null | undefined): actor is NonNullable<typeof actor> {
@@ -85,6 +101,8 @@ export function hasTick(body: string): boolean {
 /** Nothing, for a webhook that cannot matter. */
 export function fromWebhook(name: string, payload: unknown): Event | undefined {
   if (name === "issues" || name === "issue_comment") return fromIssue(onIssue.parse(payload));
+  if (name === "pull_request_review") return fromReview(onReview.parse(payload));
+  if (name === "workflow_run") return fromRun(onRun.parse(payload));
   if (name === "repository") {
     const { action, repository, installation } = onRepository.parse(payload);
     if (action === "renamed" || action === "transferred") {
@@ -106,9 +124,25 @@ export function fromWebhook(name: string, payload: unknown): Event | undefined {
   return { kind: "access-lost", installation: installation.id, repositories: removed.map(({ id }) => id), reason };
 }
 
+function fromReview(payload: z.infer<typeof onReview>): Event | undefined {
+  const { id, body, state, user, submitted_at } = payload.review;
+  if (payload.action !== "submitted" || !isPerson(user)) return undefined;
+  const where = { repo: refOf(payload.repository, payload.installation.id), number: payload.pull_request.number };
+  const act = { ...where, login: user.login, at: Date.parse(submitted_at) };
+  return { kind: "review", ...act, id, body, requestsChanges: state === "changes_requested" };
+}
+
+function fromRun({ action, repository, installation, workflow_run: run }: z.infer<typeof onRun>): Event | undefined {
+  const { id, name, conclusion, head_branch: branch, head_sha: commit } = run;
+  // Anyone can give a branch in their fork the name of one of Cord's.
+  if (action !== "completed" || conclusion !== "failure" || run.head_repository?.id !== repository.id) return undefined;
+  return { kind: "run-failed", repo: refOf(repository, installation.id), id, name, branch, commit };
+}
+
 function fromIssue(payload: z.infer<typeof onIssue>): Event | undefined {
   const { action, issue, comment, sender, label } = payload;
-  if (issue.pull_request) return undefined;
+  const isOnPull = issue.pull_request !== undefined;
+  if (isOnPull && !comment) return undefined;
   const where = { repo: refOf(payload.repository, payload.installation.id), number: issue.number };
   const act = { ...where, login: sender.login, at: issue.updated_at };
   if (!comment && (action === "deleted" || action === "transferred")) return { kind: "issue-gone", action, ...where };
@@ -117,7 +151,7 @@ function fromIssue(payload: z.infer<typeof onIssue>): Event | undefined {
 
   if (comment) {
     const { id, body } = comment;
-    if (action === "created") return { kind: "comment", ...act, id, body, at: comment.created_at, seen };
+    if (action === "created") return { kind: "comment", ...act, id, body, at: comment.created_at, seen, isOnPull };
     if (isPerson(comment.user)) return undefined;
     if (action === "deleted") return { kind: "comment-deleted", ...where, id };
     return action === "edited" && hasTick(body) ? { kind: "ticked", ...act, id, body } : undefined;

@@ -7,9 +7,12 @@ import { openQuestions } from "../tree/view.ts";
 import type { Priority } from "./allowance.ts";
 import type { App } from "./app.ts";
 import { Unreachable } from "./client.ts";
+import { type Progress, progressOf } from "./deliveries.ts";
 import { homeOf, loseSight, notesScope, personOf, postsScope } from "./home.ts";
 import { openedIssue } from "./host.ts";
 import { commentPost, questionKey } from "./posts.ts";
+import { changeComments, changePosts } from "./pull-request.ts";
+import { outcome } from "./pull-wording.ts";
 import { statusComment } from "./status.ts";
 import { blockedByLinks, subIssues } from "./tasks.ts";
 import { issueOf, loadView, type Records, type Ref, type View } from "./view.ts";
@@ -19,14 +22,17 @@ export const REMIND_AFTER_MS = 24 * 3_600_000;
 const PROGRESS_INTERVAL_MS = 10_000;
 
 /** Everything that a tree shows on GitHub, most important first. */
-function postsOf(view: View): Post<Ref>[] {
+function postsOf(view: View, changes: Progress): Post<Ref>[] {
   const isPosted = view.posted.get("status")?.ref !== undefined;
   const status = progress(view, rootComment(view, "status", statusComment(view), isPosted ? "optional" : "normal"));
   return [
     ...(isPosted ? [] : [status]),
     ...questions(view),
     ...checklistResults(view),
-    ...endings(view),
+    // Before the answer, so that it can link to the pull request. Each reads back only the refs that it made.
+    ...(changePosts(view, changes) as Post<Ref>[]),
+    ...endings(view, changes),
+    ...(changeComments(view, changes) as Post<Ref>[]),
     ...reminders(view),
     ...subIssues(view),
     ...blockedByLinks(view),
@@ -55,7 +61,7 @@ export async function mirror(app: App, treeId: string, signal: AbortSignal): Pro
         .map(reminderTime)
         .filter((at) => at > now),
     );
-    return postsOf(await loadView(app, repo, tree, posted)).map((post) => {
+    return postsOf(await loadView(app, repo, tree, posted), await progressOf(app, tree, posted)).map((post) => {
       const cause = notes.get(`rewrite ${post.key}`);
       return cause ? { ...post, content: [post.content, cause] } : post;
     });
@@ -134,11 +140,11 @@ function reminders(view: View): Post<Ref>[] {
   });
 }
 
-function endings(view: View): Post<Ref>[] {
+function endings(view: View, changes: Progress): Post<Ref>[] {
   const all = view.tree.root.endings ?? [];
   return all.flatMap((ending, index) => {
     if (ending.outdated && !view.posted.has(`ending:${index}:0`)) return [];
-    const bodies = wording.ending(ending, all[index - 1]);
+    const bodies = wording.ending(ending, all[index - 1], outcome(view, changes, index));
     return inOrder(
       view,
       bodies.map((body, part) => rootComment(view, `ending:${index}:${part}`, body, "urgent")),

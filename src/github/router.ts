@@ -4,6 +4,7 @@ import { ROOT } from "../tree/types.ts";
 import type { App } from "./app.ts";
 import { onComment, onTick } from "./comments.ts";
 import type { Event, EventOf } from "./events.ts";
+import { onFailedRun, onReview } from "./feedback.ts";
 import { onGesture } from "./gestures.ts";
 import { findIssue, findPost, homeOf, loseSight, rewrite } from "./home.ts";
 import { commentLookup } from "./posts.ts";
@@ -27,6 +28,10 @@ async function route(app: App, event: Event, id: string, signal: AbortSignal): P
       return onComment(app, app.repo(event.repo, signal), event);
     case "ticked":
       return onTick(app, app.repo(event.repo, signal), event, id);
+    case "review":
+      return onReview(app, app.repo(event.repo, signal), event);
+    case "run-failed":
+      return onFailedRun(app, app.repo(event.repo, signal), event);
     case "gesture":
       return onGesture(app, app.repo(event.repo, signal), event);
     case "comment-deleted": {

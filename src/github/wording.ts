@@ -28,11 +28,11 @@ function parts(text: string, maxChars: number = PART_CHARS): string[] {
   return safe.length > 0 ? safe : [""];
 }
 
-function paragraphs(...blocks: (string | false | undefined)[]): string {
+export function paragraphs(...blocks: (string | false | undefined)[]): string {
   return blocks.filter(Boolean).join("\n\n");
 }
 
-function brief(text: string): string {
+export function brief(text: string): string {
   const [first, more] = parts(text, BRIEF_CHARS);
   return paragraphs(first, more && "…");
 }
@@ -126,17 +126,22 @@ export function reminder(node: Node, asked: Person, subIssue: number | undefined
   );
 }
 
-export function ending({ state, text, spentMicros, outdated }: Ending, previous: Ending | undefined): string[] {
+/** `changes` says what became of its changes to files. */
+export function ending(
+  { state, text, spentMicros, outdated }: Ending,
+  previous: Ending | undefined,
+  changes?: string,
+): string[] {
   if (state !== "complete") {
     const lead = state === "failed" ? "**Cord could not finish.**" : "**Cord has stopped.**";
-    return [paragraphs(`${lead} ${safeLine(text, 2000)}`, "<sub>`/cord retry` takes it up again.</sub>")];
+    return [paragraphs(`${lead} ${safeLine(text, 2000)}`, changes, "<sub>`/cord retry` takes it up again.</sub>")];
   }
   const title = previous?.outdated && previous.state === "complete" ? "Updated answer" : "Answer";
   const footer = `<sub>${formatDollars(spentMicros)} spent. Follow up with \`/cord\` and your request.</sub>`;
   return parts(text).map((part, index, all) =>
     outdated
       ? folded(`Outdated answer${partOf(index, all)}: the work was redone`, part)
-      : paragraphs(`### ${title}${partOf(index, all)}`, part, index === all.length - 1 && footer),
+      : paragraphs(`### ${title}${partOf(index, all)}`, part, index === all.length - 1 && paragraphs(changes, footer)),
   );
 }
 

@@ -96,7 +96,8 @@ export function finish(draft: Draft, id: NodeId, state: Ending["state"], text: s
     draft.touched.add(node.parent);
     return;
   }
-  const ending = { state, text, spentMicros: draft.header.spentMicros, head: node.attempt?.files?.head };
+  const { spentMicros, repository } = draft.header;
+  const ending = { state, text, spentMicros, head: node.attempt?.files?.head, commit: repository?.commit };
   draft.update(id, { endings: [...(node.endings ?? []), ending] });
   draft.updateHeader({ wrappingUp: undefined });
 }

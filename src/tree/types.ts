@@ -125,6 +125,8 @@ export interface Ending {
   spentMicros: number;
   /** The snapshot of files that the root ended with. */
   head?: string;
+  /** The commit that those files lie on. */
+  commit?: string;
   /** A retry or a changed answer has since replaced it. */
   outdated?: boolean;
 }
@@ -229,6 +231,8 @@ export interface Attempt {
 export interface Check {
   command: string;
   exitCode: number;
+  /** The files as the command left them. */
+  head?: string;
 }
 
 export interface ToolResult {

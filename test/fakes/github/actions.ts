@@ -221,6 +221,7 @@ export function setBlocked(actor: Actor, issue: Issue, blocker: Issue, change: "
 
 export function openPull(actor: Actor, repo: Repo, draft: Draft & { head: string; base: string; draft?: boolean }) {
   const { base } = draft;
+  if (draft.draft && repo.lacksDrafts) invalid("Draft pull requests are not supported in this repository.");
   const head = draft.head.replace(`${repo.owner}:`, "");
   const [from, to] = [head, base].map(
     (branch) => repo.git.resolve(`heads/${branch}`) ?? invalid(`No branch ${branch}`),

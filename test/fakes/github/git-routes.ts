@@ -60,6 +60,7 @@ function showTree(git: Git, sha: string, recursive: boolean) {
 function createTree(call: Call) {
   const git = gitOf(call);
   const { base_tree, tree } = call.body;
+  if (tree.length === 0) invalid("Invalid tree info");
   // Without a base, the new tree holds only what is listed.
   const base = base_tree && (git.trees.get(git.commits.get(base_tree)?.tree ?? base_tree) ?? invalid("Bad base_tree"));
   const files: Tree = new Map(base || []);
@@ -110,6 +111,19 @@ function updateRef(call: Call) {
     throw new Refusal(422, "Update is not a fast forward");
   moveRef(call, call.repo, ref, target.sha);
   return showRef(call, ref);
+}
+
+function merge(call: Call) {
+  const git = gitOf(call);
+  const ref = `heads/${call.body.base}`;
+  const [base, head] = [found(git.resolve(ref)), found(git.resolve(call.body.head))];
+  if (git.history(base).includes(head)) return undefined;
+  const files = git.merge(base, head);
+  if (!files) throw new Refusal(409, "Merge conflict");
+  const details = { message: call.body.commit_message, author: call.login, at: call.world.now() };
+  const commit = git.addCommit({ ...details, tree: git.addTree(files), parents: [base.sha, head.sha] });
+  moveRef(call, call.repo, ref, commit.sha);
+  return created(repoCommit(call, commit));
 }
 
 function getContent({ repo: { git, defaultBranch }, params, query, accept }: Call) {
@@ -170,6 +184,7 @@ function compare(call: Call) {
 const handlers: Record<string, (call: Call) => unknown> = {
   "repos/get-content": getContent,
   "repos/list-commits": listCommits,
+  "repos/merge": merge,
   "repos/get-commit": getCommit,
   "repos/compare-commits-with-basehead": compare,
   "repos/get-branch": (call) => {

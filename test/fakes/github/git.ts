@@ -1,7 +1,7 @@
 // One repository's objects, under the ids that git would give them.
 import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
-import { structuredPatch } from "diff";
+import { applyPatch, structuredPatch } from "diff";
 import { Header, Pax } from "tar";
 
 export type Entry = { mode: string; sha: string };
@@ -101,6 +101,26 @@ export class Git {
     const ahead = theirs.filter((commit) => !ours.includes(commit)).reverse();
     const behind = ours.filter((commit) => !theirs.includes(commit));
     return { mergeBase, ahead, behind, files: this.changes(mergeBase, head) };
+  }
+
+  /** Nothing, when the two conflict. */
+  merge(ours: Commit, theirs: Commit) {
+    const { mergeBase, files: changed } = this.compare(ours, theirs);
+    const files = new Map(this.filesOf(ours));
+    for (const { filename } of changed) {
+      const sides = [mergeBase, ours, theirs].map((commit) => this.filesOf(commit).get(filename));
+      const [old, mine, other] = sides.map((entry) => this.blobs.get(entry?.sha ?? "")?.toString());
+      if (mine === old || mine === other) {
+        if (sides[2]) files.set(filename, sides[2]);
+        else files.delete(filename);
+        continue;
+      }
+      if (old === undefined || mine === undefined || other === undefined) return undefined;
+      const merged = applyPatch(mine, structuredPatch("", "", old, other, "", "", { context: 1 }));
+      if (merged === false) return undefined;
+      files.set(filename, { mode: sides[1]!.mode, sha: this.addBlob(Buffer.from(merged)) });
+    }
+    return files;
   }
 
   changes(from: Commit | undefined, to: Commit) {

@@ -7,7 +7,7 @@ import { canWrite, fullName } from "./world.ts";
 
 type Opening = Omit<act.Draft, "pull"> & { order?: "opened-first" | "labeled-first" | "together" };
 type ReviewDraft = { state: Review["state"]; body?: string; comments?: Omit<ReviewComment, "id">[] };
-type RunDraft = { name?: string; branch?: string; jobs: Omit<Job, "id">[] };
+type RunDraft = { name?: string; branch?: string; fork?: Repo; jobs: Omit<Job, "id">[] };
 
 export function person(world: World, repo: Repo, login: string, flush: (together?: boolean) => Promise<void>) {
   const actor = { world, login };
@@ -127,12 +127,13 @@ export function person(world: World, repo: Repo, login: string, flush: (together
         act.announce(actor, repo, "pull_request_review_comment", { action: "created", comment, pull_request });
       return review;
     }),
-    finishRun: action(({ name = "CI", branch = repo.defaultBranch, jobs }: RunDraft) => {
+    finishRun: action(({ name = "CI", branch = repo.defaultBranch, fork, jobs }: RunDraft) => {
       const { sha } = repo.git.resolve(branch)!;
       const numbered = jobs.map((job) => ({ ...job, id: world.nextId() }));
       const run = { id: world.nextId(), name, branch, sha, actor: login, at: world.now(), jobs: numbered };
       repo.runs.push(run);
       const payload = { action: "completed", workflow: { name }, workflow_run: view.run(world, repo, run) };
+      if (fork) payload.workflow_run.head_repository = view.repository(world, fork);
       act.announce(actor, repo, "workflow_run", payload);
       return run;
     }),

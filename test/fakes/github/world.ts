@@ -63,6 +63,8 @@ export type Repo = {
   formerNames: string[];
   private: boolean;
   archived: boolean;
+  /** Its owner's plan has no draft pull requests. */
+  lacksDrafts?: boolean;
   defaultBranch: string;
   installation: Installation;
   members: Record<string, Member>;
