@@ -88,7 +88,11 @@ async function measure({ servers, trees, modelMs, slots, crash }: Trial) {
     takeoverSeconds = (performance.now() - killedAt) / 1000;
   }
   if (trees === 0) await sleep(IDLE_MS);
-  const unfinished = runtime.store.db.selectFrom("trees").select("id").where("state", "not in", ["complete", "failed"]).limit(1);
+  const unfinished = runtime.store.db
+    .selectFrom("trees")
+    .select("id")
+    .where("state", "not in", ["complete", "failed"])
+    .limit(1);
   while (await unfinished.executeTakeFirst()) await sleep(100);
   const seconds = (performance.now() - startedAt) / 1000;
 

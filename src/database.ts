@@ -1,7 +1,6 @@
 import type { Logger } from "pino";
 import type { Clock } from "./runtime/clock.ts";
 import { SettingsError } from "./runtime/env.ts";
-import type { Dispatcher } from "./runtime/jobs.ts";
 import { LocalDispatcher } from "./runtime/local-dispatcher.ts";
 import { Runtime } from "./runtime/runtime.ts";
 import { isPostgres } from "./settings.ts";
@@ -9,13 +8,12 @@ import type { Store } from "./store/schema.ts";
 import { claimLane, openSqlite } from "./store/sqlite.ts";
 
 export const SERVER_LANE = "server";
-const SERVER_CONNECTIONS = 8;
 
 export interface RuntimeOptions {
-  /** A lane is a set of trees whose jobs run together: the servers', or one terminal run's. */
+  /** A lane is a set of trees whose jobs run together: the servers', or on SQLite one terminal run's. */
   lane: string;
   /** The most model calls at once. On PostgreSQL it also limits the turns that a server takes. */
-  concurrency?: number;
+  concurrency: number;
   clock: Clock;
   log: Logger;
 }
@@ -26,48 +24,37 @@ function cannotOpen(databaseUrl: string, error: Error): never {
   throw new SettingsError(`DATABASE_URL names ${name}, which cannot be opened: ${error.message}`);
 }
 
-/** With one connection, PostgreSQL runs this process's transactions in turn, as SQLite does. */
-export async function openStore(databaseUrl: string, connections = 1): Promise<Store> {
+export async function openStore(databaseUrl: string): Promise<Store> {
   const opening = isPostgres(databaseUrl)
-    ? (await import("./store/postgres.ts")).openPostgres(databaseUrl, connections)
+    ? (await import("./store/postgres.ts")).openPostgres(databaseUrl)
     : openSqlite(databaseUrl);
   return opening.catch((error: Error) => cannotOpen(databaseUrl, error));
 }
 
 export async function openRuntime(
-  databaseUrl: string,
-  options: RuntimeOptions,
+  url: string,
+  { lane, concurrency, clock, log }: RuntimeOptions,
 ): Promise<{ runtime: Runtime; release(): void }> {
-  const shared = isPostgres(databaseUrl) && options.lane === SERVER_LANE;
-  const store = await openStore(databaseUrl, shared ? SERVER_CONNECTIONS : 1);
-  try {
-    const { dispatcher, release } = await (shared ? shareLane : ownLane)(store, databaseUrl, options);
-    return { runtime: new Runtime(store, dispatcher, options.clock, options.log), release };
-  } catch (error) {
-    await store.db.destroy();
-    throw error;
+  const store = await openStore(url);
+  if (store.dialect === "postgres") {
+    const { SharedDispatcher } = await import("./runtime/shared-dispatcher.ts");
+    const dispatcher = await SharedDispatcher.open(store.db, { url, lane, concurrency, clock, log }).catch(
+      async (error) => {
+        await store.db.destroy();
+        return cannotOpen(url, error);
+      },
+    );
+    return { runtime: new Runtime(store, dispatcher, clock, log), release: () => {} };
   }
-}
 
-interface Lane {
-  dispatcher: Dispatcher;
-  release(): void;
-}
-
-async function shareLane({ db }: Store, url: string, { concurrency = 16, ...options }: RuntimeOptions): Promise<Lane> {
-  const { SharedDispatcher } = await import("./runtime/shared-dispatcher.ts");
-  const opening = SharedDispatcher.open(db, { ...options, url, concurrency });
-  return { dispatcher: await opening.catch((error: Error) => cannotOpen(url, error)), release: () => {} };
-}
-
-async function ownLane({ db }: Store, url: string, { lane, clock, log }: RuntimeOptions): Promise<Lane> {
-  const claim = isPostgres(url)
-    ? await (await import("./store/postgres.ts")).claimPostgresLane(url, lane)
-    : claimLane(url, lane);
-  if (claim) return { dispatcher: new LocalDispatcher(db, lane, clock, log), ...claim };
-  throw new SettingsError(
-    lane === SERVER_LANE
-      ? `Another Cord server is using ${url}. Stop it, or use PostgreSQL to run several.`
-      : "Another Cord process is running that tree. Stop it first.",
-  );
+  const claim = claimLane(url, lane);
+  if (!claim) {
+    await store.db.destroy();
+    throw new SettingsError(
+      lane === SERVER_LANE
+        ? `Another Cord server is using ${url}. Stop it, or use PostgreSQL to run several.`
+        : "Another Cord process is running that tree. Stop it first.",
+    );
+  }
+  return { runtime: new Runtime(store, new LocalDispatcher(store.db, lane, clock, log), clock, log), ...claim };
 }

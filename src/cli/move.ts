@@ -30,6 +30,6 @@ export async function move(url: string, env: Env = process.env): Promise<void> {
 }
 
 async function copyTo(source: Db, url: string): Promise<boolean> {
-  const { db } = await openPostgres(url, 1);
+  const { db } = await openPostgres(url);
   return copyToPostgres(source, db).finally(() => db.destroy());
 }

@@ -17,6 +17,7 @@ export interface Claim extends JobAttempt {
   job: Job;
 }
 
+const CLAIM_SECONDS = 10;
 const DAY_SECONDS = 86_400;
 const SIBLING_GAP_MS = 10_000;
 
@@ -50,7 +51,7 @@ export class BossQueues {
       await this.boss.createQueue(queue, {
         // Not `stately`. It drops a request when one is waiting, and that one can start before this one commits.
         policy: "singleton",
-        heartbeatSeconds: 10,
+        heartbeatSeconds: CLAIM_SECONDS,
         expireInSeconds: DAY_SECONDS - 1,
         retentionSeconds: 3_650 * DAY_SECONDS,
         retryLimit: 1_000_000,
@@ -116,6 +117,14 @@ export class BossQueues {
 
   async finish(transaction: Db, claim: Claim): Promise<void> {
     await this.boss.deleteJob(claim.queue, claim, { db: fromKysely(transaction) });
+  }
+
+  /** One query, where `takeOver` makes a dozen. */
+  async anyAbandoned(): Promise<boolean> {
+    const { rows } = await sql`
+      select 1 from pgboss.job where name = any(${QUEUES}) and state = 'active'
+      and heartbeat_on < now() - make_interval(secs => ${CLAIM_SECONDS}) limit 1`.execute(this.db);
+    return rows.length > 0;
   }
 
   /** Puts back the jobs whose servers have stopped renewing them. */

@@ -30,7 +30,7 @@ export interface SharedOptions {
 }
 
 /**
- * Shares one lane of jobs among the servers on a PostgreSQL database. A job waits in the `jobs` table, as on SQLite,
+ * Shares jobs among the servers on a PostgreSQL database. A job waits in the `jobs` table, as on SQLite,
  * and moves to pg-boss once it is due, so one that is far off never stands in the way of one for now.
  */
 export class SharedDispatcher implements Dispatcher {
@@ -119,12 +119,12 @@ export class SharedDispatcher implements Dispatcher {
     try {
       for (const claim of await this.queues.renew([...this.running.keys()])) this.running.get(claim)?.abort.abort();
       await this.listener.connect();
-      await this.db.selectNoFrom((select) => select.lit(1).as("alive")).execute();
+      const abandoned = await this.queues.anyAbandoned();
       // After an outage every claim looks abandoned. The other servers get time to renew theirs.
       const now = performance.now();
       if (now - this.renewedAt > OUTAGE_MS) this.patientUntil = now + OUTAGE_MS;
       this.renewedAt = now;
-      if (now >= this.patientUntil) await this.queues.takeOver();
+      if (abandoned && now >= this.patientUntil) await this.queues.takeOver();
       this.want("due", ...QUEUES, "unserved");
     } catch (error) {
       this.options.log.warn({ err: error }, "Could not reach the database");

@@ -35,8 +35,8 @@ function classify(error: Error): never {
   throw lasting ? error : new Transient(error.message || (error as NodeJS.ErrnoException).code);
 }
 
-export async function openPostgres(url: string, connections: number): Promise<Store> {
-  const pool = new pg.Pool({ ...connectionSettings(url), max: connections });
+export async function openPostgres(url: string): Promise<Store> {
+  const pool = new pg.Pool({ ...connectionSettings(url), max: 8 });
   // A connection that breaks is dropped, and whoever uses it next is told. Unheard, the event would end the process.
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
 
@@ -56,16 +56,6 @@ export async function openPostgres(url: string, connections: number): Promise<St
     throw error;
   });
   return store;
-}
-
-/** Claims one lane of jobs for as long as this process stays connected, or returns undefined if another has it. */
-export async function claimPostgresLane(url: string, lane: string): Promise<{ release(): void } | undefined> {
-  const client = new pg.Client(connectionSettings(url)).on("error", () => {});
-  await client.connect();
-  const { rows } = await client.query("select pg_try_advisory_lock(hashtextextended($1, 0)) as claimed", [lane]);
-  if (rows[0].claimed) return { release: () => void client.end() };
-  await client.end();
-  return undefined;
 }
 
 /** Hears one channel's notifications. Those sent while it is disconnected are missed. */

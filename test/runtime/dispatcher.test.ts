@@ -1,8 +1,10 @@
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openStore } from "../../src/database.ts";
 import type { Clock } from "../../src/runtime/clock.ts";
 import type { Runtime } from "../../src/runtime/runtime.ts";
 import { DATABASES, eventually, heldRuns, startRuntime } from "../postgres/support.ts";
+import { scratchFolder } from "../support/engine.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -123,16 +125,6 @@ describe.for(DATABASES)("jobs on $name", ({ fresh }) => {
     await eventually(() => expect(ids()).toContain("small/1"));
   });
 
-  test("a terminal run's jobs stay in its lane, which one process owns", async (context) => {
-    const url = await fresh(context);
-    const [server, terminal] = [heldRuns(), heldRuns()];
-    const serving = await startRuntime(url, { work: server.handler });
-    await (await startRuntime(url, { work: terminal.handler }, { lane: "run" })).schedule(job);
-    await expect(startRuntime(url, {}, { lane: "run" })).rejects.toThrow("Another Cord process is running that tree.");
-    await settle(serving);
-    expect([server.ids(), terminal.ids()]).toEqual([[], ["a"]]);
-  });
-
   test("NUL and lone surrogates come back unchanged, and keep keys apart", async (context) => {
     const texts = ["a", "a\0", "a\0b", "a\ud800", "a\udfff", "a\ufffd", "a\uffff0000", "a\\u0000", "a😀", "a'; --"];
     const events: unknown[] = [];
@@ -157,4 +149,14 @@ describe.for(DATABASES)("jobs on $name", ({ fresh }) => {
     await db.destroy();
     await expect(openStore(url)).rejects.toThrow("It was written by a newer Cord. Upgrade Cord");
   });
+});
+
+test("a terminal run's jobs stay in its lane, which one process owns", async () => {
+  const url = join(scratchFolder(), "cord.db");
+  const [server, terminal] = [heldRuns(), heldRuns()];
+  const serving = await startRuntime(url, { work: server.handler });
+  await (await startRuntime(url, { work: terminal.handler }, { lane: "run" })).schedule({ kind: "work", id: "a" });
+  await expect(startRuntime(url, {}, { lane: "run" })).rejects.toThrow("Another Cord process is running that tree.");
+  await settle(serving);
+  expect([server.ids(), terminal.ids()]).toEqual([[], ["a"]]);
 });
