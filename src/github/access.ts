@@ -6,6 +6,8 @@ import { homeOf, notesScope } from "./home.ts";
 
 export const ROLES = ["triage", "write", "maintain", "admin"] as const;
 export const LOGIN = /^[A-Za-z\d][\w-]{0,38}$/;
+/** Begins the subject of every approval that lets Cord write to GitHub. */
+export const WRITE_SUBJECT = "github:";
 
 /** Everyone with at least this role, or exactly these logins. */
 export type Who = (typeof ROLES)[number] | string[];
@@ -29,6 +31,12 @@ export async function accessOf({ api, at }: Repo, login: string): Promise<Access
 
 export function isAmong({ login, rank }: Access, who: Who): boolean {
   return Array.isArray(who) ? who.some((name) => sameName(name, login)) : rank >= ROLES.indexOf(who);
+}
+
+/** Whatever `cord.yml` says of who may answer, nobody can have Cord write what they could not write themselves. */
+export function objectionTo(access: Access, { question }: Node): string | undefined {
+  const isBeyondThem = question?.subject?.startsWith(WRITE_SUBJECT) && !isAmong(access, "write");
+  return isBeyondThem ? "Only someone with write access to this repository can answer that." : undefined;
 }
 
 export function starterOf({ setup: { starter } }: Tree): string | undefined {

@@ -6,6 +6,7 @@ import type { Node, Person } from "../tree/types.ts";
 import { openQuestions } from "../tree/view.ts";
 import type { Priority } from "./allowance.ts";
 import type { App } from "./app.ts";
+import { batchReport } from "./batch-wording.ts";
 import { Unreachable } from "./client.ts";
 import { type Progress, progressOf } from "./deliveries.ts";
 import { homeOf, loseSight, notesScope, personOf, postsScope } from "./home.ts";
@@ -22,13 +23,14 @@ export const REMIND_AFTER_MS = 24 * 3_600_000;
 const PROGRESS_INTERVAL_MS = 10_000;
 
 /** Everything that a tree shows on GitHub, most important first. */
-function postsOf(view: View, changes: Progress): Post<Ref>[] {
+function postsOf(view: View, changes: Progress, notes: Map<string, unknown>): Post<Ref>[] {
   const isPosted = view.posted.get("status")?.ref !== undefined;
   const status = progress(view, rootComment(view, "status", statusComment(view), isPosted ? "optional" : "normal"));
   return [
     ...(isPosted ? [] : [status]),
     ...questions(view),
     ...checklistResults(view),
+    ...batchReport(view, notes),
     // Before the answer, so that it can link to the pull request. Each reads back only the refs that it made.
     ...(changePosts(view, changes) as Post<Ref>[]),
     ...endings(view, changes),
@@ -61,7 +63,7 @@ export async function mirror(app: App, treeId: string, signal: AbortSignal): Pro
         .map(reminderTime)
         .filter((at) => at > now),
     );
-    return postsOf(await loadView(app, repo, tree, posted), await progressOf(app, tree, posted)).map((post) => {
+    return postsOf(await loadView(app, repo, tree, posted), await progressOf(app, tree, posted), notes).map((post) => {
       const cause = notes.get(`rewrite ${post.key}`);
       return cause ? { ...post, content: [post.content, cause] } : post;
     });

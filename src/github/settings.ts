@@ -5,6 +5,22 @@ import { type Env, parseEnv, SettingsError } from "../runtime/env.ts";
 
 const url = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
 
+const REPOSITORY = /^[\w-]+\/[\w.-]+$/;
+
+const readable = z.string().transform((text, context) => {
+  const lists = new Map<string, string[]>();
+  for (const entry of text.toLowerCase().split(/[,\n]/)) {
+    if (!entry.trim()) continue;
+    const [reader = "", ...others] = entry.split(/[=+]/).map((name) => name.trim());
+    if (!/^[^=+]+=[^=]+$/.test(entry) || ![reader, ...others].every((name) => REPOSITORY.test(name))) {
+      context.addIssue("must give each repository the others that it may read, such as acme/api=acme/docs+acme/web,…");
+      break;
+    }
+    lists.set(reader, [...(lists.get(reader) ?? []), ...others]);
+  }
+  return lists;
+});
+
 const schema = z.object({
   APP_ID: z
     .string("is not set. Copy the App ID from the GitHub App's settings page.")
@@ -21,6 +37,7 @@ const schema = z.object({
     .regex(/^[\w.-]+(:\d+)?$/, "must be a host name alone, such as github.example.com")
     .optional(),
   GHE_PROTOCOL: z.enum(["https", "http"], "must be https or http").default("https"),
+  CORD_READABLE_REPOSITORIES: readable.prefault(""),
 });
 
 export interface GitHubSettings {
@@ -29,6 +46,8 @@ export interface GitHubSettings {
   secret: string;
   baseUrl: string;
   proxyUrl?: string;
+  /** The other repositories that each one's trees may read, all in lower case. */
+  readable: Map<string, string[]>;
 }
 
 /** What can be read before the app exists. */
@@ -46,6 +65,7 @@ export function readGitHubSettings(env: Env): GitHubSettings {
     appId: Number(values.APP_ID),
     privateKey: readKey(values),
     secret: values.WEBHOOK_SECRET,
+    readable: values.CORD_READABLE_REPOSITORIES,
   };
 }
 

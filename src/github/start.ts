@@ -4,6 +4,7 @@ import { ROOT } from "../tree/types.ts";
 import { cut } from "../tree/view.ts";
 import { type Access, accessOf, isAmong, sameName } from "./access.ts";
 import { type App, savedRef } from "./app.ts";
+import { readAttachments, type Written } from "./attachments.ts";
 import type { Repo } from "./client.ts";
 import { DEFAULT_LABEL, type ReadConfig } from "./config.ts";
 import { type EventOf, isPerson } from "./events.ts";
@@ -110,11 +111,21 @@ async function start(app: App, repo: Repo, event: Request, facts: Facts, key: st
   };
   const origin = { place: placeOf(repo, event.number), starter: personOf(event.login), surfaces: { github: home } };
   const goal = [cleanPlain(title), cleanIncoming(body ?? ""), request && `Request from ${event.login}: ${request}`];
+  const earlier = await earlierComments(repo, event, facts);
+  const files = await readAttachments(app, repo, [
+    ...(request && "id" in event ? [{ text: request, comment: event.id }] : []),
+    { text: body ?? "", issue: issue.number },
+    ...earlier,
+  ]);
+  const comments = earlier.map(({ text }) => text).reverse();
+  const context = [files.text, ...(comments.length > 0 ? ["Earlier comments on the issue:", ...comments] : [])];
   const outcome = await app.runtime.start(
     {
       ...withFollowers(app, prepare(app.defaults, repo, config, facts.snapshot, origin)),
       goal: goal.flatMap((part) => part?.trimEnd() || []).join("\n\n"),
-      context: await earlierComments(repo, event, facts),
+      context: context.filter(Boolean).join("\n\n"),
+      attachments: files.attachments,
+      notices: files.notices,
     },
     key,
   );
@@ -131,14 +142,14 @@ async function wasEditedSince(repo: Repo, event: Request, { issue, history }: Fa
   return false;
 }
 
-/** What the author and people with write access had said by then. The newest are kept when there is too much. */
-async function earlierComments(repo: Repo, event: Request, { issue, comments }: Facts): Promise<string | undefined> {
+/** What the author and people with write access had said by then, newest first and as much as fits. */
+async function earlierComments(repo: Repo, event: Request, { issue, comments }: Facts): Promise<Written[]> {
   const page = Math.ceil(issue.comments / 100);
   const query = { ...repo.at, issue_number: issue.number, per_page: 100, page };
   const newest = page > 1 ? (await repo.api.rest.issues.listComments(query)).data : [];
   const earlier = [...comments, ...newest].flatMap(({ id, user, body, updated_at }) =>
     isPerson(user) && Date.parse(updated_at) <= event.at && !("id" in event && id >= event.id)
-      ? [{ login: user.login, body: body ?? "" }]
+      ? [{ id, login: user.login, body: body ?? "" }]
       : [],
   );
   const trusted = new Set([event.login, issue.user?.login]);
@@ -146,12 +157,14 @@ async function earlierComments(repo: Repo, event: Request, { issue, comments }: 
   for (const access of await Promise.all(others.slice(-MAX_COMMENTERS).map((login) => accessOf(repo, login)))) {
     if (isAmong(access, "write")) trusted.add(access.login);
   }
-  let text = "";
-  for (const { login, body } of earlier.reverse()) {
+  const kept: Written[] = [];
+  let roomChars = MAX_CONTEXT_CHARS;
+  for (const { id, login, body } of earlier.reverse()) {
     if (!trusted.has(login)) continue;
-    const entry = `\n\n${login} wrote:\n${cut(cleanIncoming(body), MAX_CONTEXT_CHARS / 2)}`;
-    if (text.length + entry.length > MAX_CONTEXT_CHARS) break;
-    text = entry + text;
+    const text = `${login} wrote:\n${cut(cleanIncoming(body), MAX_CONTEXT_CHARS / 2)}`;
+    roomChars -= text.length;
+    if (roomChars < 0) break;
+    kept.push({ text, comment: id });
   }
-  return text ? `Earlier comments on the issue:${text}` : undefined;
+  return kept;
 }
