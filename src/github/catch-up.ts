@@ -125,7 +125,8 @@ async function missedComments(repo: Repo, since: number): Promise<Missed[]> {
     } else if (hasTick(body)) {
       const { login, at: editedAt = at } = (await lastEditOf(repo, comment.node_id)) ?? {};
       const key = `tick ${id} ${editedAt}`;
-      if (login) missed.push({ id: key, at: editedAt, event: { kind: "ticked", ...said, login, at: editedAt } });
+      const tick = { kind: "ticked", ...said, author: comment.user?.login, at: editedAt } as const;
+      if (login) missed.push({ id: key, at: editedAt, event: { ...tick, login } });
     }
   }
   return missed;

@@ -13,7 +13,7 @@ import type { Repo } from "./client.ts";
 import type { EventOf } from "./events.ts";
 import { isApproval, isTooLate, onApproval, onBranch } from "./feedback.ts";
 import { type Found, findIssue, findPost, homeOf, notesScope, personOf, regainSight, rewrite } from "./home.ts";
-import { commentLookup, questionKey } from "./posts.ts";
+import { commentLookup, findByMarker, questionKey } from "./posts.ts";
 import { reply } from "./replies.ts";
 import { readConfig } from "./setup.ts";
 import { startFromComment } from "./start.ts";
@@ -94,7 +94,7 @@ async function onCommandWithoutTree(app: App, repo: Repo, event: EventOf<"commen
 
 /** Ticking a box edits Cord's comment, so the person who counts is the editor. */
 export async function onTick(app: App, repo: Repo, event: EventOf<"ticked">, eventId: string): Promise<void> {
-  const found = await findPost(app.runtime, commentLookup(event.id));
+  const found = (await findPost(app.runtime, commentLookup(event.id))) ?? (await findByMarker(app, event));
   if (!found) return;
   const { tree, node, postKey } = found;
   const options = node.question?.options ?? [];

@@ -27,7 +27,7 @@ interface ByPerson extends OnIssue {
 export type Event =
   | ({ kind: "labeled"; labels: string[] } & ByPerson)
   | ({ kind: "comment"; id: number; body: string; isOnPull?: boolean } & ByPerson)
-  | ({ kind: "ticked"; id: number; body: string } & ByPerson)
+  | ({ kind: "ticked"; id: number; body: string; author?: string } & ByPerson)
   | ({ kind: "review"; id: number; body: string; requestsChanges: boolean } & ByPerson)
   | { kind: "run-failed"; repo: RepoRef; id: number; name: string; branch: string; commit: string }
   | ({ kind: "gesture"; action: string } & ByPerson)
@@ -154,7 +154,9 @@ function fromIssue(payload: z.infer<typeof onIssue>): Event | undefined {
     if (action === "created") return { kind: "comment", ...act, id, body, at: comment.created_at, seen, isOnPull };
     if (isPerson(comment.user)) return undefined;
     if (action === "deleted") return { kind: "comment-deleted", ...where, id };
-    return action === "edited" && hasTick(body) ? { kind: "ticked", ...act, id, body } : undefined;
+    return action === "edited" && hasTick(body)
+      ? { kind: "ticked", ...act, id, body, author: comment.user?.login }
+      : undefined;
   }
   if (GESTURES.includes(action)) return { kind: "gesture", ...act, action };
   // A transferred issue is announced as opened, with the labels that it had before.

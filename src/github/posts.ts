@@ -3,7 +3,8 @@ import type { Node } from "../tree/types.ts";
 import type { Priority } from "./allowance.ts";
 import type { App } from "./app.ts";
 import { type Repo, unlessMissing } from "./client.ts";
-import { type IssueRef, placeOf } from "./home.ts";
+import type { EventOf } from "./events.ts";
+import { type Found, type IssueRef, placeOf } from "./home.ts";
 import { DUPLICATE } from "./wording.ts";
 
 /** Allows for a difference between our clock and GitHub's. */
@@ -47,6 +48,16 @@ async function ownCopies<Item extends { id: number; body?: string | null; user: 
   return items
     .filter(({ user, body }) => user?.login === bot && body?.trimEnd().endsWith(marker))
     .sort((a, b) => a.id - b.id);
+}
+
+/** The question in a comment that has no record: its write's outcome is still unknown, or it is a second copy. */
+export async function findByMarker(app: App, event: EventOf<"ticked">): Promise<Found | undefined> {
+  const [, owner, postKey, id] = /<!-- cord (\S+) (question:(\d+):\d+) -->\s*$/.exec(event.body) ?? [];
+  if (!postKey || event.author !== (await app.botLogin())) return undefined;
+  // Whoever can tick can also edit the marker, so it counts only for this issue's tree.
+  const tree = await app.runtime.treeAt(placeOf(event.repo, event.number));
+  const node = tree?.find(Number(id));
+  return node && tree && tree.id === owner ? { tree, node, postKey } : undefined;
 }
 
 function sinceTime(at: number): string {
