@@ -1,60 +1,78 @@
 import type { Begin } from "../tree/commands.ts";
 import { arriving, stampOf } from "../tree/context.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Node } from "../tree/types.ts";
-import type { Merged } from "../workspace/types.ts";
+import type { Node, Taken } from "../tree/types.ts";
+import type { Head, Merged } from "../workspace/types.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 
+const isLost = ({ state }: Node): boolean => state === "failed" || state === "cancelled";
+
 /** Changes flow as results do: a node takes on the files of every node whose outcome it is about to be given. */
-export async function mergeArriving(
-  tree: Tree,
-  node: Node,
-  workspaceOf: (tree: Tree) => Workspace,
-): Promise<Begin["merge"]> {
-  if (!tree.header.repository || !tree.setup.changeCode) return undefined;
-  const workspace = workspaceOf(tree);
+export async function mergeArriving(tree: Tree, node: Node, workspace: Workspace): Promise<Begin["merge"]> {
   const nodes = arriving(tree, node);
-  const stamp = stampOf(nodes);
-  const before = node.attempt?.files;
-  const merged = { ...before?.merged };
-  const conflicts: string[] = [];
-  let head = before?.head;
-  const take = (result: Merged): void => {
-    head = result.head;
-    conflicts.push(...result.conflicts);
+  const { start, head, taken = [] } = node.attempt?.files ?? {};
+  const stands = ({ node: id, attempt }: Taken): boolean => {
+    const source = tree.node(id);
+    return source.attempts === attempt && !source.superseded && !isLost(source);
   };
-
-  for (const [id, taken] of Object.entries(merged)) {
-    const source = tree.node(Number(id));
-    const lost = source.state === "failed" || source.state === "cancelled";
-    if (source.attempts === taken.attempt && !source.superseded && !lost) continue;
-    take(await workspace.pick(head, { from: taken.head, to: taken.start }, `undoing ${source.name}`));
-    delete merged[source.id];
-  }
-
-  const fresh = nodes.filter(
-    ({ id, state, attempt }) => state === "complete" && attempt?.files?.head !== merged[id]?.head,
+  const kept = taken.filter(stands);
+  const undone = await inTurn({ head, conflicts: [] }, taken.filter((each) => !stands(each)).reverse(), (ours, each) =>
+    workspace.pick(ours, { from: each.head, to: each.start }, `undoing ${tree.node(each.node).name}`),
   );
-  // Work saved from below a lost child is taken without that child's own changes, which it was built on.
-  const salvaged = fresh.filter(({ id, parent }) => parent !== node.id && tree.isBelow(id, node.id));
-  const whole = fresh.filter((source) => !salvaged.includes(source));
-  if (whole.length > 0)
-    take(
-      await workspace.mergeAll(
-        head,
-        whole.map(({ name, attempt }) => ({ head: attempt?.files?.head, label: name })),
-      ),
-    );
-  for (const { id, name, attempt } of salvaged) {
-    take(
-      await workspace.pick(head, { from: merged[id]?.head ?? attempt?.files?.start, to: attempt?.files?.head }, name),
-    );
-  }
-  for (const { id, attempts, attempt } of fresh)
-    merged[id] = { attempt: attempts, start: attempt?.files?.start, head: attempt?.files?.head };
 
-  const start = node.attempt?.length === 0 ? head : before?.start;
-  const note =
-    conflicts.length > 0 ? `Resolve these merge conflicts before you complete:\n- ${conflicts.join("\n- ")}` : "";
-  return { arriving: stamp, files: { start, head, merged }, note };
+  const isNew = ({ id, state, attempt }: Node): boolean =>
+    state === "complete" && attempt?.files?.head !== kept.findLast((each) => each.node === id)?.head;
+  const fresh = nodes.filter(isNew).sort((a, b) => (a.finishedAt ?? 0) - (b.finishedAt ?? 0));
+  const merged = await bringIn(tree, workspace, undone, fresh, kept);
+  const added = fresh.map(({ id, attempts, attempt }): Taken => {
+    const earlier = kept.findLast((each) => each.node === id);
+    return { node: id, attempt: attempts, start: earlier?.head ?? attempt?.files?.start, head: attempt?.files?.head };
+  });
+
+  // What its descendants took from outside is not this node's work, and must stay if this node is undone.
+  const borrowed = new Set(
+    fresh.flatMap((child) => [child, ...tree.descendants(child.id)]).flatMap(({ attempt }) => attempt?.given ?? []),
+  );
+  const outside = [...borrowed].filter((id) => !tree.isBelow(id, node.id)).map((id) => tree.node(id));
+  const base =
+    node.attempt?.length === 0 ? merged : await bringIn(tree, workspace, { head: start, conflicts: [] }, outside, []);
+
+  const { conflicts } = merged;
+  return {
+    arriving: stampOf(nodes),
+    files: { start: base.head, head: merged.head, taken: [...kept, ...added] },
+    note: conflicts.length > 0 ? `Resolve these merge conflicts before you complete:\n- ${conflicts.join("\n- ")}` : "",
+  };
+}
+
+async function bringIn(
+  tree: Tree,
+  workspace: Workspace,
+  ours: Merged,
+  sources: Node[],
+  taken: Taken[],
+): Promise<Merged> {
+  // Work saved from below a lost node is taken without that node's own changes, which it was built on.
+  const salvaged = new Set(sources.filter(({ id }) => tree.ancestors(id).some(isLost)));
+  const whole = sources.flatMap((source) =>
+    salvaged.has(source) ? [] : { head: source.attempt?.files?.head, label: source.name },
+  );
+  const merged = await inTurn(ours, whole.length > 0 ? [whole] : [], (head, heads) => workspace.mergeAll(head, heads));
+  return inTurn(merged, [...salvaged], (head, { id, name, attempt }) => {
+    const from = taken.findLast((each) => each.node === id)?.head ?? attempt?.files?.start;
+    return workspace.pick(head, { from, to: attempt?.files?.head }, name);
+  });
+}
+
+async function inTurn<Item>(
+  first: Merged,
+  items: Item[],
+  apply: (head: Head, item: Item) => Promise<Merged>,
+): Promise<Merged> {
+  let result = first;
+  for (const item of items) {
+    const { head, conflicts } = await apply(result.head, item);
+    result = { head, conflicts: [...result.conflicts, ...conflicts] };
+  }
+  return result;
 }

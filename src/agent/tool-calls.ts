@@ -15,6 +15,7 @@ import { protocolTools } from "./protocol-tools.ts";
 const MAX_OUTPUT_CHARS = 60_000;
 const UNKNOWN_OUTCOME =
   "This call was cut off, so its outcome is unknown: it may or may not have taken effect. Check before you repeat it.";
+const NOT_RUN = "Not run, because the task was stopped first.";
 
 type ToolUse = Extract<Block, { type: "tool_use" }>;
 type Call = Act["calls"][number];
@@ -23,6 +24,10 @@ export type Scene = Pick<ToolContext, "tree" | "node" | "signal">;
 
 function mistake(id: string, text: string): Call {
   return { id, output: { text, isError: true } };
+}
+
+function recordedCall(id: string, effect: Output | null | undefined): Call | undefined {
+  return effect === null ? mistake(id, UNKNOWN_OUTCOME) : effect && { id, output: effect };
 }
 
 function check({ id, name, input }: ToolUse, tools: Tool[]): Call | Ready {
@@ -60,6 +65,9 @@ export async function runCalls(
   tools: Tool[],
   scene: Scene,
 ): Promise<Call[] | undefined> {
+  const { interrupted, effects } = scene.node.attempt ?? {};
+  if (interrupted) return uses.map(({ id }) => recordedCall(id, effects?.[id]) ?? mistake(id, NOT_RUN));
+
   const cleared: (Call | Ready)[] = [];
   for (const use of uses) {
     const call = check(use, tools);
@@ -99,8 +107,8 @@ async function approve(runtime: Runtime, call: Ready, scene: Scene): Promise<Cal
 async function runOne(runtime: Runtime, { id, tool, input }: Ready, context: ToolContext): Promise<Call> {
   const { tree, node } = context;
   const recorded = node.attempt?.effects?.[id];
-  if (recorded) return { id, output: recorded };
-  if (recorded === null && tool.effect === "once") return mistake(id, UNKNOWN_OUTCOME);
+  const known = recorded || tool.effect === "once" ? recordedCall(id, recorded) : undefined;
+  if (known) return known;
 
   const record = { type: "effect", ...turnOf(node), callId: id } as const;
   if (tool.effect && (await runtime.submit(tree.id, record)).status !== "done") throw new Deferred(runtime.clock.now());

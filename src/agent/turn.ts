@@ -78,7 +78,9 @@ export class Turns {
     const turn = async (): Promise<boolean> => {
       if (runtime.stopping) return false;
       const callId = randomUUID();
-      const merge = await mergeArriving(this.tree, node, workspaceOf);
+      const { header, setup } = this.tree;
+      const changesFiles = header.repository && setup.changeCode;
+      const merge = changesFiles ? await mergeArriving(this.tree, node, workspaceOf(this.tree)) : undefined;
       const begun = await this.submit({
         type: "begin",
         ...turnOf(node),

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { ModelError, type Models } from "../models/types.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { Deferred } from "../runtime/surface.ts";
 import { defineTool, type ToolContext, ToolError, type ToolSource } from "../runtime/tool.ts";
 import { turnOf } from "../tree/conversation.ts";
 import type { Tree } from "../tree/tree.ts";
@@ -35,8 +36,9 @@ export function webTools(runtime: Runtime, models: Models, slots: Slots): ToolSo
       ...call,
       micros: models.researchReserveMicros(model) ?? 0,
     });
-    if (reserved.status !== "done")
-      throw new ToolError(reserved.status === "refused" ? reserved.reason : "Interrupted.");
+    if (reserved.status === "refused") throw new ToolError(reserved.reason);
+    const mayGo = reserved.tree.node(node.id).calls.some(({ id }) => id === call.callId);
+    if (!mayGo) throw new Deferred(runtime.clock.now());
     let costMicros: number | undefined;
     try {
       const findings = await models.research({ ...request, model, signal });

@@ -12,7 +12,14 @@ import type { Node, NodeId, Output, ToolResult } from "./types.ts";
 import { cut } from "./view.ts";
 
 const MAX_KEPT = 20;
-const VOIDED = "Not applied, because another call in this reply was refused. Send it again along with the fix.";
+const RESULTS_CHARS = 400_000;
+const VOIDED: Output = {
+  text: "Not applied, because another call in this reply was refused. Send it again along with the fix.",
+  isError: true,
+};
+const COMPLETED_TWICE: Output = { text: "Call complete once in a reply.", isError: true };
+
+type Outputs = Map<Action, Output>;
 
 /** Carries out a saved reply. Its changes to the tree happen together, or not at all if any call is refused. */
 export function act(draft: Draft, command: Act): void {
@@ -20,15 +27,15 @@ export function act(draft: Draft, command: Act): void {
   if (draft.attempt(id).handingOver) {
     startOver(draft, id, command.text);
   } else if (command.calls.length === 0) {
-    const { text, isError } = attempt(() => endPhase(draft, command, command.text));
+    const { text, isError } = orRefusal(() => endPhase(draft, command, command.text));
     if (isError) draft.notify(id, { text });
   } else {
     runCalls(draft, command);
   }
-  draft.updateAttempt(id, { replyId: undefined, effects: undefined });
+  draft.updateAttempt(id, { replyId: undefined, interrupted: undefined, effects: undefined });
 }
 
-function attempt(work: () => string): Output {
+function orRefusal(work: () => string): Output {
   try {
     return { text: work() };
   } catch (error) {
@@ -39,55 +46,62 @@ function attempt(work: () => string): Output {
 
 function runCalls(draft: Draft, command: Act): void {
   const { node: id, calls } = command;
+  const actions = calls.flatMap((call) => ("action" in call ? call.action : []));
+  const outside = calls.flatMap((call) => ("output" in call ? call.output : []));
   const firstChild = draft.header.lastNode + 1;
-  const outputs = new Map<number, Output>();
-  const actions: { at: number; action: Action }[] = [];
-  for (const [at, call] of calls.entries()) {
-    if ("output" in call) outputs.set(at, call.output);
-    else actions.push({ at, action: call.action });
-  }
-  const outside = [...outputs.values()];
-  const refused = (): boolean => [...outputs.values()].some((output) => output.isError);
-  const run = (work: (action: Action) => string | undefined): void => {
-    for (const { at, action } of actions) {
-      const output = outputs.has(at) ? undefined : attempt(() => work(action) ?? "");
-      if (output?.text) outputs.set(at, output);
-    }
-  };
-  const runReads = (): void => run((action) => (isRead(action) ? read(draft, id, action) : undefined));
-
-  keepOutputs(draft, id, outside);
-  runReads();
-  const create = planner(draft, draft.node(id), actions.map(({ action }) => action).filter(isChild));
-  run((action) => (isChild(action) ? `Created ${create().name}.` : undefined));
-  const children = Array.from({ length: draft.header.lastNode - firstChild + 1 }, (_, at) => firstChild + at);
-  const cycle = refused() ? undefined : findCycle(draft, children);
-  if (cycle) {
-    const text = `These would wait for each other for ever: ${cycle.map((each) => draft.node(each).name).join(" → ")}. A parent waits for its children. Remove a dependency.`;
-    for (const { at } of actions.filter(({ action }) => isChild(action))) outputs.set(at, { text, isError: true });
-  }
-  run((action) => ("node" in action && !isRead(action) ? control(draft, draft.node(id), action) : undefined));
-  let completed = false;
-  run((action) => {
-    if (action.tool !== "complete" || refused()) return undefined;
-    if (completed) throw new Refusal("Call complete once in a reply.");
-    completed = true;
-    return endPhase(draft, command, action.result);
-  });
-
-  const voided = refused();
-  if (voided) {
-    draft.discard();
+  const observe = (): Outputs => {
     keepOutputs(draft, id, outside);
-    for (const { at, action } of actions) if (isRead(action) || !outputs.get(at)?.isError) outputs.delete(at);
-    runReads();
+    return new Map(actions.filter(isRead).map((action) => [action, orRefusal(() => read(draft, id, action))]));
+  };
+
+  const reads = observe();
+  const changes = change(draft, id, actions);
+  const anyRefused = (): boolean => [...outside, ...reads.values(), ...changes.values()].some(({ isError }) => isError);
+  for (const [at, action] of actions.filter((each) => each.tool === "complete").entries()) {
+    if (anyRefused()) break;
+    changes.set(action, at === 0 ? orRefusal(() => endPhase(draft, command, action.result)) : COMPLETED_TWICE);
   }
-  const results = calls.map((call, at): ToolResult => {
-    const { text, isError } = outputs.get(at) ?? { text: VOIDED, isError: true };
-    return { callId: call.id, text, isError };
+  if (anyRefused()) {
+    draft.discard();
+    observe();
+    for (const [action, { isError }] of changes) if (!isError) changes.delete(action);
+  }
+
+  const outputs = calls.map((call) =>
+    "output" in call ? call.output : (reads.get(call.action) ?? changes.get(call.action) ?? VOIDED),
+  );
+  const isTooMuch = outputs.reduce((chars, { text }) => chars + text.length, 0) > RESULTS_CHARS;
+  const shareChars = isTooMuch ? Math.ceil(RESULTS_CHARS / outputs.length) : Infinity;
+  const results = outputs.map(({ text, isError }, at): ToolResult => {
+    const shown = text.length > shareChars ? `${cut(text, shareChars)}\n[Cut. Ask for less in one reply.]` : text;
+    return { callId: calls[at]?.id ?? "", text: shown, isError };
   });
   draft.append(id, { kind: "results", results });
-  if (!voided) for (const child of children) handDown(draft, draft.node(id), draft.node(child));
+  for (let child = firstChild; child <= draft.header.lastNode; child++)
+    handDown(draft, draft.node(id), draft.node(child));
+}
+
+/** Children come first, so that the other calls can name them. */
+function change(draft: Draft, id: NodeId, actions: Action[]): Outputs {
+  const requests = actions.filter(isChild);
+  const firstChild = draft.header.lastNode + 1;
+  const create = planner(draft, draft.node(id), requests);
+  const outputs: Outputs = new Map(requests.map((request) => [request, orRefusal(() => `Created ${create().name}.`)]));
+
+  const children = Array.from({ length: draft.header.lastNode - firstChild + 1 }, (_, at) => firstChild + at);
+  const ring = findCycle(draft, children)?.map((each) => draft.node(each).name);
+  if (ring) {
+    const text = `These would wait for each other for ever: ${ring.join(" → ")}. A parent waits for its children. Remove a dependency.`;
+    for (const request of requests) if (!outputs.get(request)?.isError) outputs.set(request, { text, isError: true });
+  }
+  for (const action of actions) {
+    if ("node" in action && !isRead(action))
+      outputs.set(
+        action,
+        orRefusal(() => control(draft, draft.node(id), action)),
+      );
+  }
+  return outputs;
 }
 
 function isChild(action: Action): action is Delegate | Ask {
@@ -126,7 +140,7 @@ function keepOutputs(draft: Draft, id: NodeId, outputs: Output[]): void {
 function handDown(draft: Draft, parent: Node, child: Node): void {
   const { files, size, saw } = draft.attempt(parent.id);
   const sharesConversation = child.kind === "fork" && !(draft.setup.externalRoot && parent.parent === undefined);
-  const conversation = sharesConversation ? { spans: spansOf(parent), size, saw } : {};
+  const conversation = sharesConversation ? { spans: spansOf(parent), size, saw, taken: files?.taken } : {};
   if (!child.question) draft.update(child.id, { origin: { head: files?.head, ...conversation } });
 }
 

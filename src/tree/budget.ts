@@ -61,6 +61,18 @@ export function reserve(draft: Draft, id: NodeId, call: Omit<Call, "day">): void
   draft.spend.push({ day, spentMicros: 0, reservedMicros: call.reservedMicros });
 }
 
+/** For a tool that costs money. The node waits if other calls are in the way, and is refused if nothing would help. */
+export function reserveExtra(draft: Draft, id: NodeId, call: Omit<Call, "day">): void {
+  const today = freeToday(draft);
+  const inTree = budgetQuestion(draft) ? 0 : freeInTree(draft);
+  if (call.reservedMicros <= Math.min(inTree, today.freeMicros)) reserve(draft, id, call);
+  else if (
+    call.reservedMicros > Math.min(inTree + draft.header.reservedMicros, today.freeMicros + today.reservedMicros)
+  ) {
+    throw new Refusal("The budget has no room for this. Carry on with what you know.");
+  } else draft.update(id, { hold: call.reservedMicros > inTree ? holdForSettling(draft) : holdForDay(draft) });
+}
+
 /** Replaces a reservation by the real cost, or by all of it when that is unknown. */
 export function charge(draft: Draft, id: NodeId, call: Call, costMicros: number = call.reservedMicros): void {
   const node = draft.node(id);

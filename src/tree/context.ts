@@ -81,7 +81,7 @@ function outcomeText(node: Node): string {
 
 function outcomeOf(node: Node, maxChars: number): string {
   const text = excerpt(node, outcomeText(node), maxChars).replaceAll("</outcome>", "<\\/outcome>");
-  return `<outcome node="${node.name}" state="${node.state}">\n${text}\n</outcome>`;
+  return `<outcome node="${node.name}" state="${node.state}"${node.revised ? ' note="replaces any earlier one"' : ""}>\n${text}\n</outcome>`;
 }
 
 export function questionNote(tree: Tree, asked: Node): string {
@@ -118,9 +118,9 @@ export function describeNode(node: Node, page: number): string {
   ]
     .filter(Boolean)
     .join("\n");
-  const characters = [...text];
-  const pages = Math.ceil(characters.length / RESULT_CHARS);
+  const pages = Math.ceil(text.length / RESULT_CHARS);
   if (page > pages) throw new Refusal(`${node.name} has only ${pages} page(s).`);
-  const shown = characters.slice((page - 1) * RESULT_CHARS, page * RESULT_CHARS).join("");
+  const edge = (at: number): number => (/[\udc00-\udfff]/.test(text[at] ?? "") ? at - 1 : at);
+  const shown = text.slice(edge((page - 1) * RESULT_CHARS), edge(page * RESULT_CHARS));
   return page < pages ? `${shown}\n[Page ${page} of ${pages}. Pass page: ${page + 1} for more.]` : shown;
 }

@@ -3,7 +3,7 @@ import { type Draft, Refusal } from "./draft.ts";
 import { finish, finishQuestion } from "./lifecycle.ts";
 import { nodeNamed } from "./plan.ts";
 import { isCordsOwn, isFinished, type Tree } from "./tree.ts";
-import type { Node, NodeId } from "./types.ts";
+import { type Node, type NodeId, ROOT } from "./types.ts";
 
 type Actor = NonNullable<Node["pausedBy"]>;
 
@@ -29,7 +29,7 @@ export function resume(draft: Draft, id: NodeId, by: Actor): void {
   const { name, pausedBy } = draft.node(id);
   if (by !== "person" && pausedBy === "person")
     throw new Refusal(`A person paused ${name}, and only a person can resume it.`);
-  if (stopped.length === 0) throw new Refusal(`${id === draft.root.id ? "The tree" : name} is not paused.`);
+  if (stopped.length === 0) throw new Refusal(`${id === ROOT ? "The tree" : name} is not paused.`);
   for (const node of stopped) {
     const state = node.startedAt === undefined ? "pending" : "waiting";
     draft.update(node.id, { state, pausedBy: undefined, hold: undefined });
@@ -56,6 +56,9 @@ export function control(draft: Draft, agent: Node, action: Control): string {
       resume(draft, node.id, agent.id);
       return `Resumed ${node.name}.`;
     case "modify":
+      if (draft.setup.approvePlan && agent.id === ROOT) {
+        throw new Refusal("A person approves your plans here, so they cannot be rewritten. Stop it and plan again.");
+      }
       modify(draft, node, action);
       return `Modified ${node.name}.`;
     case "answer":

@@ -1,6 +1,7 @@
 import type { Turn } from "./commands.ts";
-import { arriving, unreported } from "./context.ts";
+import { arriving, questionNote, unreported } from "./context.ts";
 import type { Draft } from "./draft.ts";
+import { heldQuestions } from "./lifecycle.ts";
 import type { Entry, Files, Node, NodeId, Span } from "./types.ts";
 
 /** The parts of the saved conversations that make up the node's next request, in order. */
@@ -30,7 +31,14 @@ export function startOver(draft: Draft, id: NodeId, notes: string = ""): void {
   const { length, from, inherited, notesRead } = draft.attempt(id);
   if (length === from && inherited.length === 0) return;
   const text = `Your earlier conversation no longer fits. read_tree shows what exists.${notes && ` Your notes:\n${notes}`}`;
-  draft.update(id, { inbox: [{ text }, ...inbox.filter((note, at) => note.lasting || at >= notesRead)] });
+  const owed = heldQuestions(draft).filter((asked) => asked.question?.holder === id);
+  draft.update(id, {
+    inbox: [
+      { text },
+      ...owed.map((asked) => ({ text: questionNote(draft, asked) })),
+      ...inbox.filter((note, at) => note.lasting || at >= notesRead),
+    ],
+  });
   draft.updateAttempt(id, { inherited: [], from: length, size: { bytes: 0 }, notesRead: 0, handingOver: undefined });
   for (const child of draft.children(id)) if (child.reported) draft.update(child.id, { reported: undefined });
 }

@@ -1,5 +1,5 @@
 import { act } from "./act.ts";
-import { budgetQuestion, freeInTree, freeToday, reserve } from "./budget.ts";
+import { reserveExtra } from "./budget.ts";
 import { begin, ended, replied } from "./calls.ts";
 import type { AgentCommand, Command, Start } from "./commands.ts";
 import { nextInput } from "./context.ts";
@@ -109,10 +109,7 @@ function applyTurn(draft: Draft, command: AgentCommand): boolean {
       draft.updateAttempt(node.id, { effects: { ...attempt.effects, [command.callId]: null } });
       break;
     case "reserve":
-      if (budgetQuestion(draft) || command.micros > Math.min(freeInTree(draft), freeToday(draft).freeMicros)) {
-        throw new Refusal("The budget has no room for this now. Try again later, or carry on with what you know.");
-      }
-      reserve(draft, node.id, { id: command.callId, reservedMicros: command.micros });
+      reserveExtra(draft, node.id, { id: command.callId, reservedMicros: command.micros });
       break;
     case "seek-approval":
       seekApproval(draft, node, command);

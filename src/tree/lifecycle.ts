@@ -52,7 +52,7 @@ function startAttempt(draft: Draft, node: Node): void {
   const siblings = node.kind === "fork" ? draft.children(node.parent ?? ROOT).filter((n) => !isCordsOwn(n)) : [];
   const known = [...dependenciesOf(node).map((id) => draft.node(id)), ...siblings];
   const given = [...new Set(known.filter((other) => other.state === "complete").map((other) => other.id))];
-  const { spans = [], size = { bytes: 0 }, saw = [], head } = node.origin ?? {};
+  const { spans = [], size = { bytes: 0 }, saw = [], head, taken } = node.origin ?? {};
   draft.update(node.id, {
     attempt: {
       inherited: spans,
@@ -63,7 +63,7 @@ function startAttempt(draft: Draft, node: Node): void {
       saw: [...new Set([...saw, ...given])],
       notesRead: 0,
       modelCalls: 0,
-      files: head === undefined ? undefined : { start: head, head },
+      files: head === undefined ? undefined : { start: head, head, taken },
     },
   });
 }
@@ -96,8 +96,8 @@ export function finish(draft: Draft, id: NodeId, state: Ending["state"], text: s
     draft.touched.add(node.parent);
     return;
   }
-  const { spentMicros, repository } = draft.header;
-  const ending = { state, text, spentMicros, head: node.attempt?.files?.head, commit: repository?.commit };
+  const { spentMicros, repository, heard } = draft.header;
+  const ending = { state, text, spentMicros, head: node.attempt?.files?.head, commit: repository?.commit, heard };
   draft.update(id, { endings: [...(node.endings ?? []), ending] });
   draft.updateHeader({ wrappingUp: undefined });
 }

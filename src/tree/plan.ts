@@ -82,9 +82,10 @@ function checkRoom(draft: Draft, parent: Node): void {
 
 function working(request: Delegate): Omit<NewNode, "name"> {
   const { tool, goal, prompt, schema, model = "standard", assignee } = request;
-  const returns = request.returns ?? (schema ? "structured" : "text");
-  if (schema && returns !== "structured" && returns !== "list") {
-    throw new Refusal('A schema goes with returns: "structured" or "list".');
+  const described = schema && (schema.type === "array" ? "list" : "structured");
+  const returns = request.returns ?? described ?? "text";
+  if (described && returns !== described) {
+    throw new Refusal('A schema describes the whole result: an array for returns: "list", or else "structured".');
   }
   if (schema) compileSchema(schema);
   if (assignee && returns !== "text") throw new Refusal("A person's result is always text. Leave out returns.");

@@ -23,9 +23,9 @@ export const RESULT_SHAPES: Record<Returns, string> = {
 };
 
 export function compileSchema(schema: Record<string, unknown>): z.ZodType {
-  // A regular expression written by a model could run for ever.
-  if (/"pattern":"|"patternProperties":/.test(JSON.stringify(schema))) {
-    throw new Refusal("A result schema cannot use patterns. Describe the format in the prompt instead.");
+  // A regular expression or a reference written by a model could run for ever.
+  if (/"(pattern|\$ref)":"|"patternProperties":/.test(JSON.stringify(schema))) {
+    throw new Refusal("A result schema cannot use patterns or $ref. Write it out, and describe formats in the prompt.");
   }
   try {
     return z.fromJSONSchema(schema);

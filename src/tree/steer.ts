@@ -6,7 +6,7 @@ import { deadEnd, finish, finishQuestion, releaseHolds } from "./lifecycle.ts";
 import { reopen, supersede } from "./redo.ts";
 import { isYes, YES } from "./results.ts";
 import { isCordsOwn, isFinished } from "./tree.ts";
-import { type Node, ROOT } from "./types.ts";
+import { type Node, type Person, ROOT } from "./types.ts";
 
 type Of<Type> = Extract<PersonCommand, { type: Type }>;
 
@@ -49,9 +49,16 @@ function answer(draft: Draft, node: Node, { text, by, attachments, change }: Of<
     decideBudget(draft, node, result, by);
     return;
   }
+  const isChoice = result === YES || isCordsOwn(node) || node.question.options.includes(result);
+  if (!isChoice || attachments?.length) hear(draft, by);
   draft.update(node.id, { attachments });
   finishQuestion(draft, node, result, by);
   if (isCordsOwn(node)) releaseHolds(draft);
+}
+
+function hear(draft: Draft, { surface }: Person): void {
+  const { heard } = draft.header;
+  draft.updateHeader({ heard: { ...heard, [surface]: (heard?.[surface] ?? 0) + 1 } });
 }
 
 function answerer({ question }: Node): string {
@@ -71,10 +78,11 @@ function guide(draft: Draft, node: Node, { text, by, attachments, commit }: Of<"
     for (const { id, attempt, origin } of draft.nodes()) {
       draft.update(id, {
         attempt: attempt && { ...attempt, files: undefined },
-        origin: origin && { ...origin, head: undefined },
+        origin: origin && { ...origin, head: undefined, taken: undefined },
       });
     }
   }
+  hear(draft, by);
   const heading = followsUp ? "Follow-up" : "Guidance";
   draft.notify(node.id, { text: `${heading} from ${by.name}:\n${text}`, attachments, lasting: true });
 }

@@ -102,7 +102,7 @@ export class Tree {
   put(node: Node): void {
     const before = this.find(node.id);
     this.own.set(node.id, node);
-    if (before && before.after === node.after) return;
+    if (before && before.after === node.after && before.blockedBy === node.blockedBy) return;
     const known = new Set(before && indexKeys(before));
     for (const key of indexKeys(node)) {
       if (known.has(key)) continue;

@@ -70,6 +70,8 @@ export interface Header {
   wrappingUp?: boolean;
   /** Some node waits for calls in flight to settle. */
   starved?: boolean;
+  /** How many times people's own words have reached the tree since it started, by their surface. */
+  heard?: Record<string, number>;
   /** Things that people should know, such as an attachment that could not be read. */
   notices: string[];
 }
@@ -113,6 +115,8 @@ export interface Node {
   cancelledFor?: NodeId;
   /** Its parent has been given its outcome. */
   reported?: boolean;
+  /** Its parent had been given an earlier outcome. */
+  revised?: boolean;
   /** It belonged to an attempt that was replaced, and is no longer part of the tree. */
   superseded?: boolean;
   /** On the root: every way that the tree has ended so far, since follow-ups and retries reopen it. */
@@ -127,6 +131,7 @@ export interface Ending {
   head?: string;
   /** The commit that those files lie on. */
   commit?: string;
+  heard?: Header["heard"];
   /** A retry or a changed answer has since replaced it. */
   outdated?: boolean;
 }
@@ -188,13 +193,21 @@ export interface Size {
 export interface Files {
   start?: string;
   head?: string;
-  /** The changes taken from each node, so that they can be undone if it is redone. */
-  merged?: Record<NodeId, { attempt: number; start?: string; head?: string }>;
+  /** The changes taken from other nodes, oldest first, so that they can be undone if those are redone. */
+  taken?: Taken[];
+}
+
+export interface Taken {
+  node: NodeId;
+  attempt: number;
+  start?: string;
+  head?: string;
 }
 
 /** What a parent handed down when it created the node. A spawn gets only the files. */
 export interface Origin {
   head?: string;
+  taken?: Taken[];
   spans?: Span[];
   size?: Size;
   saw?: NodeId[];
@@ -203,6 +216,8 @@ export interface Origin {
 export interface Attempt {
   /** The model call whose reply is saved but not yet carried out. Without one, the next step is a model call. */
   replyId?: string;
+  /** The node was stopped with that reply half done, so what is left of it must not run. */
+  interrupted?: boolean;
   /** It has ended a phase and has not been given anything since, so it is active only while something is there for it. */
   resting?: boolean;
   /** The model is sent `inherited`, and then this attempt's own entries from `from` on. */

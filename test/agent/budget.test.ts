@@ -71,3 +71,23 @@ test("a tree with a private repository asks once per domain before it fetches", 
   expect((await run.finished()).root.result).toContain("did not approve");
   expect(fetched()).toHaveLength(3);
 });
+
+test("a search waits for calls in flight instead of being refused", async () => {
+  const searches = [1, 2, 3].map((count) => call("web_search", { query: `query ${count}` }));
+  const env = { CORD_BUDGET: "0.4", CORD_MODEL_FAST: "claude-sonnet-5-6" };
+  const cord = await startEngine(byNode({ root: [searches, ({ input }) => complete(input)] }), { env });
+  const { root } = await (await cord.start("Look it up")).finished();
+  expect(root.result?.match(/Scripted search findings/g)).toHaveLength(3);
+  expect(cord.claude.requests).toHaveLength(5);
+});
+
+test("a reply that was stopped halfway does not run on after a follow-up", async () => {
+  const reply = [call("web_fetch", { url: "https://other.example" }), spawn({ goal: "More", prompt: "" })];
+  const cord = await startEngine(byNode({ root: [reply, ({ input }) => complete(input)] }));
+  const repository = { surface: "none", name: "acme/api", commit: "c", private: true };
+  const run = await cord.start("Read", { repository, setup: { changeCode: false } });
+  await run.question();
+  await run.send({ type: "stop", reason: "Stopped." });
+  await run.send({ type: "guide", text: "Do not use the web" });
+  expect((await run.finished()).root.result).toMatch(/Not run.*Not run.*Do not use the web/s);
+});

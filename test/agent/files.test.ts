@@ -118,3 +118,51 @@ test("a node that is redone has its earlier changes undone", async () => {
   await run.send({ type: "answer", node: "q", text: "new", change: true });
   expect(await run.changes()).toEqual({ new: "x" });
 });
+
+test("retrying a node keeps what its children had taken from outside it", async () => {
+  const run = await runInRepository(
+    byNode({
+      root: [[spawn(task("a")), spawn(task("m")), done], done],
+      a: [[write("from-a", "a"), done]],
+      m: [[spawn(task("child", "a")), done], done],
+      child: [[write("from-child", "c"), done]],
+    }),
+  );
+  await run.finished();
+  await run.send({ type: "retry", node: "m" });
+  expect(await run.changes()).toEqual({ "from-a": "a", "from-child": "c" });
+});
+
+test("a chain of changes is undone newest first, in a later fork too", async () => {
+  const file = ({ prompt }: any) => (prompt.includes("Answer: new") ? "new" : "old");
+  const run = await runInRepository(
+    byNode({
+      root: [
+        [ask({ name: "q", question: "Which?" }), spawn(task("a", "q")), spawn(task("b", "a", "q")), done],
+        [fork(task("f")), done],
+        done,
+      ],
+      a: (turn) => [write(file(turn), "one"), done],
+      b: (turn) => [edit(file(turn), "one", "two"), done],
+      f: [call("list_files"), echo],
+    }),
+  );
+  await run.answer("old");
+  await run.finished();
+  await run.send({ type: "answer", node: "q", text: "new", change: true });
+  expect(await run.changes()).toEqual({ new: "two" });
+  expect((await run.tree()).named("f")?.result).not.toContain("old");
+});
+
+test("a failed node's changes stay dropped when later work builds on its children", async () => {
+  const run = await runInRepository(
+    byNode({
+      root: [[spawn(task("x")), done], [spawn(task("later", "b")), done], done],
+      x: [[write("dropped", "x"), spawn(task("b", "a")), spawn(task("a")), done], refuse("cyber")],
+      a: [[edit("config.txt", "80", "81"), done]],
+      b: [[edit("config.txt", "81", "82"), done]],
+      later: [[write("from-later", "l"), done]],
+    }),
+  );
+  expect(await run.changes()).toEqual({ "config.txt": "port = 82\n", "from-later": "l" });
+});

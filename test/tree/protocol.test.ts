@@ -72,10 +72,29 @@ describe("planning", () => {
     expect(JSON.parse(world.node("a").result!)).toEqual(right);
   });
 
+  test.each([{ returns: "list", schema: { type: "object" } }, { schema: { $ref: "#" } }])("%j is refused", (type) => {
+    expect(new World().turn("root", spawn("a", type))[0]).toMatchObject({
+      isError: true,
+      text: expect.stringContaining("schema"),
+    });
+  });
+
+  test("one reply's results share a limit", () => {
+    const world = new World();
+    world.turn("root", spawn("a"), complete());
+    world.turn("a", complete("x".repeat(20_000)));
+    const results = world.turn("root", ...Array.from({ length: 100 }, () => on("read_node", "a")));
+    expect(results.map(({ text }) => text).join("").length).toBeLessThan(410_000);
+    expect(results[99]?.text).toContain("Ask for less");
+  });
+
   test("when asked to, a person approves each plan before it runs", () => {
     const world = new World({ approvePlan: true });
     world.turn("root", spawn("a"), complete());
     expect(world.node("plan").goal).toBe("Run this plan?\n\n- Do a");
+    world.person("guide", "root", { text: "Hurry" });
+    expect(world.turn("root", on("modify", "a", { goal: "Something else" }))[0]?.text).toContain("cannot be rewritten");
+    world.turn("root", complete());
     world.person("answer", "plan", { text: "No, look at the logs first" });
     world.turn("root", spawn("logs"), complete());
     expect(world.told("root")).toContain("look at the logs first");
@@ -227,6 +246,31 @@ describe("redoing", () => {
     expect(world.states()).toEqual({ root: "waiting", a: "active", b: "pending" });
     expect(world.node("a").attempt).toMatchObject({ length: 0 });
     expect(world.node("a").costMicros).toBeGreaterThan(0);
+  });
+
+  test("a retry moves what used the node's children onto the node, and keeps the guidance they were given", () => {
+    const world = new World();
+    world.turn("root", spawn("x"));
+    world.turn("x", spawn("part"), complete());
+    world.person("guide", "part", { text: "Never touch production" });
+    world.turn("part", complete());
+    world.turn("root", spawn("user", needs("part")), complete());
+    world.turn("user", complete());
+    world.person("retry", "x");
+    expect(world.states()).toEqual({ root: "waiting", x: "active", user: "pending" });
+    world.turn("x", complete());
+    expect(world.told("x")).toContain("Never touch production");
+    expect(world.node("user").state).toBe("active");
+  });
+
+  test("a parent with work under way hears at once that an answer has changed", () => {
+    const world = new World();
+    world.turn("root", ask("database"), complete());
+    world.person("answer", "database", { text: "MySQL" });
+    world.turn("root", spawn("use-mysql"), complete());
+    world.person("answer", "database", { text: "PostgreSQL", change: true });
+    world.begin("root");
+    expect(world.told("root")).toMatch(/replaces any earlier one.*PostgreSQL.*taken back/s);
   });
 
   test("a follow-up wakes a finished tree with its context", () => {
