@@ -111,7 +111,7 @@ export function fileTools(workspaceOf: (tree: Tree) => Workspace, sandbox: Sandb
       commandSlots.run(tree.id, signal, async () => {
         const options = { command, setup: tree.setup.setupCommand, allowedHosts: sandbox.packageHosts, signal };
         const { output, exitCode, head: after } = await workspaceOf(tree).run(head, options);
-        return { text: `Exit code ${exitCode}\n${output}`, head: after, check: { command, exitCode } };
+        return { text: `Exit code ${exitCode}\n${output}`, head: after, check: { command, exitCode, head: after } };
       }),
   });
 
