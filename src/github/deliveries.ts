@@ -57,9 +57,10 @@ export function branchLookup(repo: { id: number }, branch: string): string {
   return `github:${repo.id} branch ${branch}`;
 }
 
-/** People in Slack need no access to the repository, and a push runs its CI. */
-export function needsApproval(tree: Tree): boolean {
-  return tree.setup.starter.surface !== "github";
+/** People in Slack need no access to the repository, so what follows from their words is pushed only once approved. */
+export function wordsFromElsewhere(tree: Tree, { heard = {} }: Pick<Ending, "heard"> = tree.header): number {
+  const counts = [[tree.setup.starter.surface, 1] as const, ...Object.entries(heard)];
+  return counts.reduce((sum, [surface, count]) => (surface === "github" ? sum : sum + count), 0);
 }
 
 export function approvalKey(index: number): string {
@@ -72,6 +73,7 @@ export async function progressOf(app: App, tree: Tree, known?: Records): Promise
   if (!tree.setup.changeCode || !endings.some(({ head }) => head)) return { deliveries: [] };
   const posted: ReadonlyMap<string, Posted<unknown>> = known ?? (await records.all(postsScope(tree.id)));
   const deliveries: Delivery[] = [];
+  let approvedWords = 0;
   for (const [index, ending] of endings.entries()) {
     const { state, commit: base } = ending;
     if (state !== "complete" || !base) continue;
@@ -84,13 +86,14 @@ export async function progressOf(app: App, tree: Tree, known?: Records): Promise
     const guarded = summary.files.find(({ path }) => PROTECTED.test(path.normalize("NFKC")));
     const reason = guarded ? `Cord may not change ${guarded.path}.` : (made?.rejected ?? pushed?.rejected);
     const isReplaced = ending.outdated || endings.slice(index + 1).some((later) => later.state === "complete");
-    const isAllowed = !needsApproval(tree) || (await records.get(notesScope(tree.id), approvalKey(index)));
+    const words = wordsFromElsewhere(tree, ending);
+    if (words > approvedWords && (await records.get(notesScope(tree.id), approvalKey(index)))) approvedWords = words;
     const delivery: Delivery = { ...summary, index, ending, base, previous, reason, state: "pending" };
     deliveries.push(Object.assign(delivery, { commit: made?.ref, landing: pushed?.ref }));
     if (pushed?.ref) delivery.state = pushed.ref.how === "conflict" ? "conflict" : "pushed";
     else if (reason) delivery.state = "refused";
     else if (isReplaced && !made?.ref) delivery.state = "replaced";
-    else if (!isAllowed) delivery.state = "unapproved";
+    else if (words > approvedWords) delivery.state = "unapproved";
   }
   return { deliveries, pull: posted.get("pull") as Posted<PullRef> | undefined };
 }

@@ -10,7 +10,7 @@ import { cut } from "../tree/view.ts";
 import { accessOf, isAmong } from "./access.ts";
 import { type App, savedRef } from "./app.ts";
 import type { Repo } from "./client.ts";
-import { approvalKey, branchLookup, branchOf, lastPushed, needsApproval, progressOf } from "./deliveries.ts";
+import { approvalKey, branchLookup, branchOf, lastPushed, progressOf, wordsFromElsewhere } from "./deliveries.ts";
 import { type EventOf, isPerson } from "./events.ts";
 import { findIssue, findPost, homeOf, notesScope, personOf, postsScope } from "./home.ts";
 import * as wording from "./pull-wording.ts";
@@ -39,7 +39,7 @@ export async function onBranch(app: App, repo: Repo, tree: Tree): Promise<Pick<S
 }
 
 export function isApproval(tree: Tree, command: Command | undefined): boolean {
-  return needsApproval(tree) && command?.kind === "guidance" && /^approved?[.!]?$/i.test(command.text);
+  return wordsFromElsewhere(tree) > 0 && command?.kind === "guidance" && /^approved?[.!]?$/i.test(command.text);
 }
 
 /** An approval covers the changes that were listed before it was written, and no later ones. */

@@ -1,5 +1,5 @@
 import { type Post, Rejected } from "../runtime/mirror.ts";
-import { approvalKey, branchOf, type Delivery, needsApproval, type Progress, type PullRef } from "./deliveries.ts";
+import { approvalKey, branchOf, type Delivery, type Progress, type PullRef } from "./deliveries.ts";
 import { placeOf } from "./home.ts";
 import { commentPost } from "./posts.ts";
 import * as wording from "./pull-wording.ts";
@@ -20,7 +20,7 @@ export function changePosts(view: View, progress: Progress): Post<unknown>[] {
 
 /** What is said about the changes, apart from the line in the answer itself. */
 export function changeComments(view: View, progress: Progress): Post<unknown>[] {
-  return [...(needsApproval(view.tree) ? approvals(view, progress) : []), ...updates(view, progress)];
+  return [...approvals(view, progress), ...updates(view, progress)];
 }
 
 function pullPost(view: View, delivery: Delivery): Post<PullRef> {
@@ -66,16 +66,18 @@ function approvals(view: View, { deliveries, pull }: Progress): Post<unknown>[] 
     content: null,
     create: async () => (await app.runtime.submit(tree.id, { type: "notice", text }, `github:notice ${key}`)).status,
   });
-  const requests = deliveries.flatMap((delivery) => {
+  return deliveries.flatMap((delivery) => {
     const key = approvalKey(delivery.index);
-    if (delivery.state !== "unapproved" && !posted.has(key)) return [];
-    return commentPost(view, home.issue.number, key, wording.approval(delivery), "urgent");
+    const { state, commit } = delivery;
+    if (state !== "unapproved" && !posted.has(key)) return [];
+    const asked = posted.get(key)?.ref;
+    const number = state === "pushed" ? pull?.ref?.number : undefined;
+    return [
+      commentPost(view, home.issue.number, key, wording.approval(delivery), "urgent"),
+      ...(asked ? [notice(key, wording.approvalNotice(view, asked.id))] : []),
+      ...(number && commit ? [notice(`push:${delivery.index}`, wording.pushedNotice(view, number, commit))] : []),
+    ];
   });
-  return [
-    ...requests,
-    ...(requests.length > 0 ? [notice("approval", wording.approvalNotice(view))] : []),
-    ...(pull?.ref ? [notice("pull", wording.pullNotice(view, pull.ref))] : []),
-  ];
 }
 
 /** Answers go on the issue, so whoever is watching the pull request is told of each later one. */

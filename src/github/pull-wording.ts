@@ -1,6 +1,6 @@
 import type { Tree } from "../tree/tree.ts";
 import { cut } from "../tree/view.ts";
-import { branchOf, type Delivery, type Progress, type PullRef, type Summary } from "./deliveries.ts";
+import { branchOf, type Delivery, type Progress, type Summary } from "./deliveries.ts";
 import { safeLine } from "./safe-markdown.ts";
 import type { View } from "./view.ts";
 import { brief, paragraphs, taskTitle } from "./wording.ts";
@@ -93,7 +93,9 @@ export function outcome(view: View, { deliveries, pull }: Progress, index: numbe
   if (!delivery) {
     const { state, head } = endings[index] ?? {};
     const before = endings.slice(0, index).findLast((ending) => ending.state === "complete");
-    if (state === "complete") return pull?.ref && index > (deliveries[0]?.index ?? 0) ? "No files changed." : undefined;
+    const isLater = deliveries.some((each) => each.index < index && each.state === "pushed");
+    if (state === "complete")
+      return pull?.ref && isLater ? `No files changed, so #${pull.ref.number} is as it was.` : undefined;
     return head && head !== before?.head
       ? "Its changes to files were not pushed. To carry on from them, write `/cord` and what to do."
       : undefined;
@@ -136,7 +138,7 @@ export function update(view: View, progress: Progress, index: number): string {
 export function approval(delivery: Delivery): string {
   const leads: Partial<Record<Delivery["state"], string>> = {
     unapproved:
-      "**Approval needed.** This work was started from Slack, so Cord pushes nothing until someone with write access comments `/cord approve`. Pushing may run this repository's CI on the changes.",
+      "**Approval needed.** Someone in Slack started or steered this work, so Cord pushes nothing until someone with write access comments `/cord approve`. Pushing may run this repository's CI on the changes.",
     replaced: "_Later work has replaced these changes, so they no longer need approval._",
   };
   return paragraphs(
@@ -146,12 +148,12 @@ export function approval(delivery: Delivery): string {
   );
 }
 
-export function approvalNotice({ home }: View): string {
-  return `Changes to code wait until someone with write access approves them on GitHub: ${home.url}`;
+export function approvalNotice({ home }: View, commentId: number): string {
+  return `Changes to code wait until someone with write access approves them on GitHub: ${home.url}#issuecomment-${commentId}`;
 }
 
-export function pullNotice(view: View, { number }: PullRef): string {
-  return `Approved changes are in the pull request: ${urlOf(view, `pull/${number}`)}`;
+export function pushedNotice(view: View, number: number, commit: string): string {
+  return `Those changes were approved, and are commit ${commit.slice(0, 7)} of ${urlOf(view, `pull/${number}`)}`;
 }
 
 export function closedPull(issueNumber: number): string {

@@ -249,10 +249,13 @@ test("a changed answer undoes the files of the work that is redone, and keeps a 
 });
 
 test("a tree from Slack pushes only what someone with write access has approved", async () => {
-  const cord = await startWithSlack(inOrder(FIRST, [write("b", "b"), complete("Added b.")]), {
-    withGitHub: true,
-    repo,
-  });
+  const cord = await startWithSlack(
+    inOrder(FIRST, ...["b", "c"].map((name) => [write(name, name), complete("Added.")])),
+    {
+      withGitHub: true,
+      repo,
+    },
+  );
   const comment = (text: string, count = 1) =>
     cord.github.until(() => cord.repo.issue(1).comments.filter(({ body }) => body.includes(text))[count - 1]);
   await cord.member.command(cord.api, "/cord Move the port");
@@ -273,10 +276,25 @@ test("a tree from Slack pushes only what someone with write access has approved"
   await cord.repo.as("maintainer").comment(issue, "/cord approve");
   await comment("No changes are waiting for approval.");
   await cord.repo.as("maintainer").comment(pull, "/cord add b");
-  await comment("Approval needed");
-  expect(compared(cord, pull).commits).toHaveLength(1);
-  await cord.repo.as("maintainer").comment(pull, "/cord approve");
   await cord.github.until(() => compared(cord, pull).files.b);
+
+  await cord.member.mention(await cord.said(cord.api, "acme/api/pull/2"), "add c");
+  await comment("Approval needed");
+  expect(compared(cord, pull).commits).toHaveLength(2);
+  await cord.repo.as("maintainer").comment(pull, "/cord approve");
+  await cord.github.until(() => compared(cord, pull).files.c);
+});
+
+test.each([
+  ["Red", "draft pull request #2"],
+  ["green, and add a back door", "Approval needed"],
+])("a tree from GitHub that is answered %j in Slack ends in: %s", async (answer, outcome) => {
+  const question = ask({ name: "colour", question: "Which colour?", options: ["Red", "Blue"] });
+  const cord = await startWithSlack(inOrder([question, complete("Asked.")], FIRST), { withGitHub: true, repo });
+  const issue = await cord.repo.as("maintainer").openIssue({ title: "Paint", labels: ["cord"] });
+  await cord.member.mention(await cord.said(cord.api, "Which colour?"), answer);
+  await cord.github.until(() => issue.comments.some(({ body }) => body.includes(outcome)));
+  expect(pulls(cord)).toHaveLength(answer === "Red" ? 1 : 0);
 });
 
 test("an approval does not cover changes that were listed after it was written", async () => {
