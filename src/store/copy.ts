@@ -30,16 +30,11 @@ export function copyToPostgres(sqlite: Db, postgres: Db): Promise<boolean> {
 }
 
 async function copyTable(from: Db, to: Db, table: keyof Schema): Promise<void> {
-  for (let after = 0; ; ) {
-    const { rows } = await sql<{ rowid: number }>`
-      select rowid, * from ${sql.table(table)} where rowid > ${after}
-      order by rowid limit ${ROWS_PER_PAGE[table]}`.execute(from);
-    const last = rows.at(-1);
-    if (!last) return;
-    after = last.rowid;
-    await to
-      .insertInto(table)
-      .values(rows.map(({ rowid: _, ...row }) => row as never))
-      .execute();
+  let page: Schema[keyof Schema][] = [];
+  for await (const row of from.selectFrom(table).selectAll().stream()) {
+    if (page.push(row) < ROWS_PER_PAGE[table]) continue;
+    await to.insertInto(table).values(page).execute();
+    page = [];
   }
+  if (page.length > 0) await to.insertInto(table).values(page).execute();
 }

@@ -69,7 +69,9 @@ function escaping(statement: Sqlite.Statement): SqliteStatement {
     reader: statement.reader,
     run: (parameters) => statement.run(escapeParameters(parameters)),
     all: (parameters) => unescapeRows(statement.all(escapeParameters(parameters))),
-    iterate: (parameters) => unescapeRows(statement.all(escapeParameters(parameters))).values(),
+    *iterate(parameters) {
+      for (const row of statement.iterate(escapeParameters(parameters))) yield* unescapeRows([row]);
+    },
   };
 }
 
