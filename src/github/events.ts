@@ -152,11 +152,10 @@ function fromIssue(payload: z.infer<typeof onIssue>): Event | undefined {
   if (comment) {
     const { id, body } = comment;
     if (action === "created") return { kind: "comment", ...act, id, body, at: comment.created_at, seen, isOnPull };
+    const author = comment.user?.login;
     if (isPerson(comment.user)) return undefined;
     if (action === "deleted") return { kind: "comment-deleted", ...where, id };
-    return action === "edited" && hasTick(body)
-      ? { kind: "ticked", ...act, id, body, author: comment.user?.login }
-      : undefined;
+    return action === "edited" && hasTick(body) ? { kind: "ticked", ...act, id, body, author } : undefined;
   }
   if (GESTURES.includes(action)) return { kind: "gesture", ...act, action };
   // A transferred issue is announced as opened, with the labels that it had before.

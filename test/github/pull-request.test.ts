@@ -98,11 +98,12 @@ test("three workers, a conflict, the project's tests and a restart end in one pu
 
     ### Checks
 
-    No check was run on the final files.
+    On the files as Cord committed them:
+
+    - ✓ node --test · exit code 0 · run by \`root\`
 
     On earlier versions of the files:
 
-    - ✓ node --test · exit code 0 · run by \`root\`
     - ✓ node --test · exit code 0 · run by \`subtract\`
     - ✓ node --test · exit code 0 · run by \`multiply\`
 
