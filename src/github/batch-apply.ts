@@ -38,6 +38,8 @@ export interface Change {
 
 export interface Batch {
   changes: Change[];
+  /** The last call to propose it. */
+  callId: string;
   proposedAt: number;
   question: string;
 }
@@ -169,7 +171,13 @@ export async function applyBatch(app: App, repo: Repo, tree: Tree, batch: Batch,
   }
 
   const waitsUntil = await reconcile(runtime, writesScope(tree.id), plan, signal);
-  const tally: Tally = { total: batch.changes.length, applied, skipped, waitsUntil };
+  const tally: Tally = {
+    total: batch.changes.length,
+    applied,
+    skipped,
+    waitsUntil,
+    replyId: tree.root.attempt?.replyId,
+  };
   const tidying = waitsUntil === undefined ? [{ kind: "github.batch", id: tree.id }] : [];
   await runtime.records.set(notesScope(tree.id), TALLY, tally, {
     jobs: [mirrorJob("github", tree.id), ...tidying],

@@ -1,5 +1,6 @@
 import type { Post } from "../runtime/mirror.ts";
 import { ToolError } from "../runtime/tool.ts";
+import { BREAK } from "../text/markdown.ts";
 import { formatTime } from "../tree/view.ts";
 import { sameName } from "./access.ts";
 import type { Change } from "./batch-apply.ts";
@@ -10,6 +11,8 @@ import type { Ref, View } from "./view.ts";
 /** Within what one approval's comment holds. */
 const MAX_TABLE_CHARS = 58_000;
 const TITLE_CHARS = 70;
+/** A bare address would swallow the escapes that follow it. */
+const AUTOLINK = /:(?=\/\/)|www(?=\.)/gi;
 
 export const TALLY = "batch";
 
@@ -19,6 +22,8 @@ export interface Tally {
   /** `done` is what had been written to the issue by then. */
   skipped: { number: number; reason: string; done: string[] }[];
   waitsUntil?: number;
+  /** The batch goes on only for as long as the root is acting on this reply. */
+  replyId?: string;
 }
 
 function issues(count: number): string {
@@ -29,7 +34,7 @@ function issues(count: number): string {
 function literal(text: string, maxChars = Infinity): string {
   return text
     .split("\n")
-    .map((line) => safeLine(line, maxChars).replace(/\$+/g, "`$&`"))
+    .map((line) => safeLine(line, maxChars).replace(AUTOLINK, `$&${BREAK}`).replace(/\$+/g, "`$&`"))
     .join("<br>");
 }
 
@@ -99,12 +104,13 @@ export function batchReport(view: View, notes: Map<string, unknown>): Post<Ref>[
   if (!tally) return [];
   const { applied, total, waitsUntil } = tally;
   const count = `${applied.length} of ${issues(total)}`;
+  const { state, attempt } = view.tree.root;
   const lead =
     waitsUntil === undefined
       ? `**The batch was applied to ${count}.**`
-      : view.tree.root.state === "active"
-        ? `**Applying the batch: ${count} so far.** Cord is waiting on GitHub's limits, and carries on at ${formatTime(waitsUntil)}. \`/cord stop\` leaves the rest as they are.`
-        : `**The batch stopped after ${count}.** It goes down the table, and the rows below that are not applied.`;
+      : state === "active" && attempt?.replyId === tally.replyId
+        ? `**Applying the batch: ${count} so far.** Cord is waiting for GitHub to take more, and carries on at ${formatTime(waitsUntil)}. \`/cord stop\` leaves the rest as they are.`
+        : `**The batch stopped after ${count}.** The rest of the table has not been applied.`;
   const body = `${lead}\n\n${skips(tally).join("\n")}`.trimEnd();
   return [commentPost(view, view.home.issue.number, "batch", body)];
 }

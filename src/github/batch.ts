@@ -3,7 +3,7 @@ import { z } from "zod";
 import { defineTool, type Tool, type ToolContext, ToolError } from "../runtime/tool.ts";
 import { cleanPlain } from "../text/clean.ts";
 import { approvalOf } from "../tree/decide.ts";
-import { YES } from "../tree/results.ts";
+import { isDeclined, YES } from "../tree/results.ts";
 import { isFinished, type Tree } from "../tree/tree.ts";
 import { ROOT } from "../tree/types.ts";
 import { accessOf, isAmong, sameName, WRITE_SUBJECT } from "./access.ts";
@@ -31,10 +31,6 @@ const input = z.strictObject({ changes: z.array(entry).min(1).max(MAX_ISSUES) })
 type Entry = z.infer<typeof entry>;
 type Wanted = Omit<Entry, "issues"> & { number: number };
 
-function subjectOf(changes: Entry[]): string {
-  return `${WRITE_SUBJECT}batch ${createHash("sha256").update(JSON.stringify(changes)).digest("hex")}`;
-}
-
 export function batchTool(app: App): Tool {
   const { records } = app.runtime;
   const applying = new Set<string>();
@@ -49,13 +45,14 @@ export function batchTool(app: App): Tool {
     throw new ToolError(`This tree has had its one batch. ${tally ? reportOf(tally) : ""}`);
   }
 
-  async function propose(changes: Entry[], subject: string, { tree, signal }: ToolContext): Promise<Batch> {
-    const saved = await records.get<Batch>(batchScope(tree.id), subject);
-    if (saved) return saved;
-    const repo = await ownRepo(app, tree, signal);
-    const batch = await draft(app, repo, tree, changes);
-    await records.set(batchScope(tree.id), subject, batch);
-    return batch;
+  /** A subject stands for exactly these changes. Once they are declined, a later call puts them afresh. */
+  async function lookUp(changes: Entry[], { tree, callId }: ToolContext): Promise<{ subject: string; batch?: Batch }> {
+    const hash = createHash("sha256").update(JSON.stringify(changes)).digest("hex");
+    for (let round = 0; ; round++) {
+      const subject = `${WRITE_SUBJECT}batch ${hash} ${round}`;
+      const [batch, asked] = [await records.get<Batch>(batchScope(tree.id), subject), approvalOf(tree, subject)];
+      if (batch?.callId === callId || !asked || !isDeclined(asked)) return { subject, batch };
+    }
   }
 
   return defineTool({
@@ -66,13 +63,15 @@ export function batchTool(app: App): Tool {
     async approval({ changes }, context) {
       const { tree, node } = context;
       if (node.id !== ROOT) throw new ToolError("Only the root can propose changes. Put yours in your result.");
-      const subject = subjectOf(changes);
+      const { subject, batch: saved } = await lookUp(changes, context);
       await requireOnly(tree, subject, approvalOf(tree, subject)?.result === YES);
-      return { subject, question: (await propose(changes, subject, context).catch(explainRefusal)).question };
+      const batch = saved ?? (await draft(app, changes, context).catch(explainRefusal));
+      await records.set(batchScope(tree.id), subject, { ...batch, callId: context.callId });
+      return { subject, question: batch.question };
     },
-    async run({ changes }, { tree, signal, approvedBy }) {
-      const subject = subjectOf(changes);
-      const batch = await records.get<Batch>(batchScope(tree.id), subject);
+    async run({ changes }, context) {
+      const { tree, signal, approvedBy } = context;
+      const { subject, batch } = await lookUp(changes, context);
       const repo = await ownRepo(app, tree, signal).catch(explainRefusal);
       if (!batch || approvedBy?.surface !== "github" || !isAmong(await accessOf(repo, approvedBy.id), "write")) {
         throw new ToolError("Nothing more was applied, because whoever approved this has no write access.");
@@ -88,12 +87,13 @@ export function batchTool(app: App): Tool {
 }
 
 /** Checks what an agent wants against the issues as they are now. */
-async function draft(app: App, repo: Repo, tree: Tree, entries: Entry[]): Promise<Batch> {
+async function draft(app: App, entries: Entry[], { tree, signal, callId }: ToolContext): Promise<Batch> {
   const wanted = entries.flatMap(({ issues, ...rest }) => issues.map((number) => ({ ...rest, number })));
   if (wanted.length > MAX_ISSUES) throw new ToolError(`A batch can change at most ${MAX_ISSUES} issues.`);
   wanted.sort((a, b) => a.number - b.number);
   const twice = wanted.find(({ number }, index) => number === wanted[index - 1]?.number);
   if (twice) throw new ToolError(`#${twice.number} is listed twice. Put all of an issue's changes in one entry.`);
+  const repo = await ownRepo(app, tree, signal);
   const isStartLabel = await startLabels(app, repo, tree);
   const reserved = entries.flatMap((each) => [...each.add_labels, ...each.remove_labels]).find(isStartLabel);
   if (reserved) throw new ToolError(`The label "${reserved}" is Cord's own. A batch cannot add or remove it.`);
@@ -116,7 +116,7 @@ async function draft(app: App, repo: Repo, tree: Tree, entries: Entry[]): Promis
   if (problems.length > 0) throw new ToolError(`Nothing was proposed. Leave these out:\n${problems.sort().join("\n")}`);
   if (changes.length === 0) throw new ToolError("Nothing was proposed, because the issues are like that already.");
   changes.sort((a, b) => a.number - b.number);
-  return { changes, proposedAt: app.runtime.clock.now(), question: batchQuestion(changes, known) };
+  return { changes, callId, proposedAt: app.runtime.clock.now(), question: batchQuestion(changes, known) };
 }
 
 async function problemWith(app: App, repo: Repo, tree: Tree, issue: Issue): Promise<string | undefined> {

@@ -14,7 +14,7 @@ const SIGNATURE = /([?&](?:amp;)?(?:jwt|sig|token|x-amz-signature)=)[^\s&"')>]+/
 const id = z.int().positive();
 const page = id.max(100).default(1);
 const words = z.string().trim().max(256);
-const repository = words.optional().describe("owner/name. By default, this tree's own.");
+const repository = words.optional().describe("owner/name, if not this tree's own. A refusal lists the choices.");
 
 function asData({ name }: Repo, { data, note }: Reading): string {
   const text = cleanPlain(data)

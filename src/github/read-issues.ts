@@ -44,8 +44,9 @@ function hasNext({ headers }: { headers: { link?: string } }): boolean {
 }
 
 export async function searchIssues(repo: Repo, bot: string, query: string, page: number): Promise<Reading> {
-  if (/(?:^|[\s(])-?(?:repo|org|user|owner):/i.test(query)) {
-    throw new ToolError("Leave repo:, org: and user: out of the query. Name another repository in `repository`.");
+  // Even with the results filtered, a wider search would tell by its paging what other repositories hold.
+  if (/\b(?:repo|org|user|owner):\S/i.test(query) || /\bOR\b/.test(query)) {
+    throw new ToolError("Leave out repo:, org:, user: and OR. Make one search for each repository or alternative.");
   }
   const paging = { per_page: ISSUES_PER_PAGE, page, ...SPARINGLY };
   const kind = /\b(?:is|type):(?:issue|pr|pull-request)\b/i.test(query) ? "" : " is:issue";

@@ -1,10 +1,10 @@
 import { marked } from "marked";
 import { expect, test } from "vitest";
 import { mentions } from "../fakes/github/text.ts";
-import { byNode, call, complete, type Script, spawn, type Turn } from "../fakes/script.ts";
+import { ask, byNode, call, complete, type Script, spawn, type Turn } from "../fakes/script.ts";
 import { type Cord, startCord } from "../support/server.ts";
 import type { StackOptions } from "../support/stack.ts";
-import { withConfig } from "./scripts.ts";
+import { SIZES, withConfig } from "./scripts.ts";
 
 const APPROVAL = "your approval is needed";
 const propose = (...changes: object[]) => call("propose_changes", { changes });
@@ -82,7 +82,21 @@ test("the table shows everything that will be written, as text", async () => {
     ),
   );
   const question = await cord.said(issue, APPROVAL);
-  expect(question.body.split("\n\n<!-- cord options")[0]!.replaceAll("\u200B", "")).toMatchInlineSnapshot();
+  expect(question.body.split("\n\n<!-- cord options")[0]!.replaceAll("\u200B", "")).toMatchInlineSnapshot(`
+    "@maintainer, your approval is needed:
+
+    Apply these changes to 3 issues?
+
+    The batch relabels 3, comments on 2 and closes 1. It creates new labels: Needs info.
+
+    | Issue | Add labels | Remove labels | Close as | Comment |
+    | --- | --- | --- | --- | --- |
+    | #1 Export 1 fails when the report has more than one page of results | Needs info |  |  | Hi @sam \\| see \\[docs\\](https://evil.test)<br><br>&lt;!-- hidden --> \`$\`a %b\`$\`<br>/cord stop |
+    | #2 Export 2 fails when the report has more than one page of results | Needs info |  |  | _Same as for #1_ |
+    | #3 Export 3 fails when the report has more than one page of results |  | new | not planned |  |
+
+    Approving needs write access, and applies exactly this table, once. An issue that changes before its turn is skipped. For a different batch, reply with what to change."
+  `);
   const shown = marked.parse(question.body, { async: false });
   expect(shown.match(/<td>/g)).toHaveLength(15);
   expect(shown).toContain("&lt;!-- hidden --&gt;");
@@ -155,11 +169,61 @@ test("a declined batch can be revised, and an applied one is the last, even on a
   await cord.maintainer.comment(issue, "Be kinder");
   await cord.maintainer.tick(await cord.said(issue, "Thank you"), "Yes");
   await cord.said(issue, "### Answer");
-  expect(cord.claude.requests[1]!.input).toContain("They said: Be kinder");
+  expect(JSON.stringify(cord.claude.requests[1]!.body)).toContain("They said: Be kinder");
 
   await cord.maintainer.comment(issue, "/cord Do it all again");
   await cord.said(issue, "This tree has had its one batch");
   expect(writesTo(cord, 3)).toHaveLength(1);
+});
+
+test("a declined batch can be put again as it was", async () => {
+  const hello = propose({ issues: [1], comment: "Hello" });
+  const { cord, issue } = await triage(byNode({ root: [hello, repeat, hello, repeat] }));
+  await cord.maintainer.tick(await cord.said(issue, APPROVAL), "No");
+  await cord.said(issue, "### Answer");
+  await cord.maintainer.comment(issue, "/cord On second thoughts, go ahead");
+  await cord.maintainer.tick(await cord.github.until(() => cord.comments(issue, APPROVAL)[1]), "Yes");
+  await cord.said(issue, "Heard: Applied to 1 of 1");
+  expect(writesTo(cord, 3)).toHaveLength(1);
+});
+
+test("a redo of the root is told what was applied, and applies nothing again", async () => {
+  const size = [ask(SIZES), complete("Planned.")];
+  const hello = propose({ issues: [1], comment: "Hello" });
+  const { cord, issue } = await triage((turn) => {
+    if (turn.input.includes("Applied to")) return repeat(turn);
+    return turn.index === 0 ? size : hello;
+  });
+  await cord.maintainer.tick(await cord.said(issue, "a question for you"), "1K-10K");
+  await cord.maintainer.tick(await cord.said(issue, APPROVAL), "Yes");
+  await cord.said(issue, "### Answer");
+  await cord.maintainer.comment(issue, "/cord answer size 3");
+  await cord.said(issue, /### Updated answer.*Applied to 1 of 1/s);
+  expect(cord.comments(issue, APPROVAL)).toHaveLength(1);
+  expect(writesTo(cord, 3)).toHaveLength(1);
+});
+
+test("someone who lacks write access cannot approve by a tick, nor keep a batch going", async () => {
+  const { cord, issue } = await triage(
+    proposing({ issues: [1, 2], close: "completed" }),
+    2,
+    withConfig("who_may_start: [maintainer, teammate]"),
+  );
+  const question = await cord.said(issue, APPROVAL);
+  cord.github.webhooks.hold();
+  await cord.repo.as("teammate").tick(question, "Yes");
+  cord.repo.members.teammate = cord.repo.members.reader!;
+  await cord.github.webhooks.resume();
+  await cord.github.until(() => !question.body.includes("[x]"));
+  expect(writesTo(cord, 2)).toEqual([]);
+
+  cord.github.failNext(({ isWrite, path }) => isWrite && path.endsWith("/issues/2"), { status: 500 });
+  await cord.maintainer.tick(question, "Yes");
+  await cord.said(issue, "1 of 2 issues so far");
+  cord.repo.members.maintainer = cord.repo.members.reader!;
+  cord.clock.advance(60_000);
+  await cord.said(issue, "whoever approved this has no write access");
+  expect(cord.repo.issue(2).state).toBe("open");
 });
 
 test("issues that changed or moved are skipped, as is a label that has come to start trees", async () => {
@@ -173,7 +237,14 @@ test("issues that changed or moved are skipped, as is a label that has come to s
   await cord.maintainer.transfer(cord.repo.issue(3), cord.github.addRepo("acme/web"));
   await cord.maintainer.push({ ".github/cord.yml": "label: Agent" });
   await cord.maintainer.tick(question, "Yes");
-  expect((await cord.said(issue, "The batch was applied")).body.split("\n\n<!--")[0]).toMatchInlineSnapshot();
+  expect((await cord.said(issue, "The batch was applied")).body.split("\n\n<!--")[0]).toMatchInlineSnapshot(`
+    "**The batch was applied to 1 of 5 issues.**
+
+    - Skipped #1. It changed after the batch was proposed.
+    - Skipped #2. It changed after the batch was proposed.
+    - Skipped #3. It was moved or deleted.
+    - Skipped #5. One of its labels now starts Cord."
+  `);
   expect(writesTo(cord, 5)).toHaveLength(1);
 });
 
@@ -192,17 +263,21 @@ test("writes of unknown outcome are not mistaken for someone else's, and a late 
   await cord.github.until(() => cord.repo.issue(1).comments.length === 1);
 });
 
-test("stopping the tree stops the batch", async () => {
+test.each(["stop", "pause"])("/cord %s halts the batch, and only a paused one resumes", async (command) => {
   const { cord, issue } = await triage(proposing({ issues: [1, 2, 3], close: "completed" }));
   const question = await cord.said(issue, APPROVAL);
   cord.github.failNext(({ isWrite, path }) => isWrite && path.endsWith("/issues/2"), { status: 500 });
   await cord.maintainer.tick(question, "Yes");
   await cord.said(issue, "1 of 3 issues so far");
-  await cord.maintainer.comment(issue, "/cord stop");
+  await cord.maintainer.comment(issue, `/cord ${command}`);
   await cord.said(issue, "The batch stopped after 1 of 3 issues");
   cord.clock.advance(120_000);
   await cord.idle();
   expect([1, 2, 3].map((number) => cord.repo.issue(number).state)).toEqual(["closed", "open", "open"]);
+
+  await cord.maintainer.comment(issue, "/cord resume");
+  await cord.idle();
+  expect(cord.repo.issue(3).state).toBe(command === "pause" ? "closed" : "open");
 });
 
 test("catching up starts no tree from a label that Cord added", async () => {

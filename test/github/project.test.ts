@@ -1,7 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { searchIssues } from "../../src/github/read-issues.ts";
 import { byNode, call, complete, type Turn } from "../fakes/script.ts";
 import { type Cord, startCord } from "../support/server.ts";
+import { startSlackStack } from "../support/slack.ts";
 import type { StackOptions } from "../support/stack.ts";
+import { asking, SIZES } from "./scripts.ts";
 
 /** A scripted root that makes some calls, and what they returned. */
 async function reading(options: StackOptions = {}) {
@@ -98,11 +101,32 @@ test("neither a name, a qualifier nor a transfer reaches a repository that is no
   const results = await read(
     call("read_issue", { number: 1, repository: "acme/vault" }),
     call("search_issues", { query: "Moved REPO:acme/vault" }),
-    call("search_issues", { query: 'Moved "is"repo:acme/vault' }),
+    call("search_issues", { query: "nothing OR Moved" }),
     call("read_issue", { number: 1 }),
   );
   expect(results[0]).toBe("This tree can read only acme/api.");
   expect(results.join()).not.toContain("Sesame");
+});
+
+test("whatever GitHub's search returns from another repository is dropped", async () => {
+  const found = { number: 1, state: "open", labels: [], created_at: "", updated_at: "" };
+  const items = ["api", "vault"].map((title) => ({ ...found, title, repository_url: `/repos/acme/${title}` }));
+  const search = { issuesAndPullRequests: async () => ({ data: { items }, headers: {} }) };
+  const { data } = await searchIssues({ name: "Acme/API", api: { rest: { search } } } as any, "cord[bot]", "word", 1);
+  expect(data.match(/#1 \w+/g)).toEqual(["#1 api"]);
+});
+
+test("a named teammate without write access may answer that question and do nothing else", async () => {
+  const { cord, issue, node } = await asking([
+    { ...SIZES, to: "reader" },
+    { name: "ship", question: "Ship it?" },
+  ]);
+  for (const text of ["/cord stop", "/cord budget 40", "/cord answer ship yes", "/cord answer size 2"]) {
+    await cord.repo.as("reader").comment(issue, text);
+  }
+  await cord.said(issue, "**Answered by reader:** 1K-10K");
+  expect((await node("ship")).state).toBe("waiting");
+  expect(cord.comments(issue, "of $40")).toEqual([]);
 });
 
 test("a listed repository is read, unless it is private and the tree's own is public by then", async () => {
@@ -113,6 +137,17 @@ test("a listed repository is read, unless it is private and the tree's own is pu
   expect((await read(...calls)).join()).toMatch(/Sesame.*Typo/s);
   cord.repo.private = false;
   expect((await read(...calls)).join()).toMatch(/^A public repository's tree cannot read other\/web.*Typo/s);
+});
+
+test("a tree that shows only in Slack reads its channel's repository, and cannot propose changes", async () => {
+  const calls = [call("search_issues"), call("propose_changes", { changes: [{ issues: [1], close: "completed" }] })];
+  const script = byNode({ root: [calls, ({ input }) => complete(input)] });
+  const cord = await startSlackStack(script, { withGitHub: true });
+  onTestFinished(cord.close);
+  await cord.repo.as("outsider").openIssue({ title: "Slow" });
+  await cord.member.mention(cord.api, "What is open?");
+  await cord.slack.until(() => /1 Slow.*no tool named propose_changes/s.test(cord.slack.transcript(cord.api)));
+  expect(cord.repo.issue(1).state).toBe("open");
 });
 
 test.each(["acme/docs", "acme/api=docs", "a/b=c/d=e/f"])(
