@@ -9,6 +9,10 @@ const TOKEN_USE_MS = 55 * MINUTE_MS;
 const TOKEN_RETRY_MS = 10_000;
 /** Of the hour's requests, optional writes leave this many for everything else. */
 const KEPT_REQUESTS = 500;
+/** Until when GitHub has told each installation to wait. Saved, so that other servers and the next one obey too. */
+const BLOCKS = "github/blocks";
+
+type Blocks = { read: number; write: number };
 
 export interface RepoRef {
   id: number;
@@ -60,11 +64,16 @@ function isWrite({ method, url }: Request): boolean {
   return method !== "GET" && !url.endsWith("/graphql");
 }
 
+/** Searches have a small limit of their own, which says nothing of the other requests. */
+function isSearch(headers: Reply["headers"]): boolean {
+  return headers["x-ratelimit-resource"] === "search";
+}
+
 /** One installation's token and limits. Nothing here waits, so a busy installation delays no other. */
 export class Installation {
   private token?: { value: Promise<string>; usableUntil: number };
   /** A refused write holds up only writes, so that agents can still fetch files and a stop is still heard. */
-  private readonly blockedUntil: { read: number; write: number } = { read: 0, write: 0 };
+  private readonly blockedUntil: Blocks = { read: 0, write: 0 };
   private scarceUntil = 0;
 
   constructor(
@@ -99,12 +108,25 @@ export class Installation {
 
   private async admit(request: Request): Promise<void> {
     const priority: Priority = request.request?.priority ?? "normal";
-    const { read, write } = this.blockedUntil;
+    const { read, write } = this.withOwnBlocks(await this.runtime.records.get<Blocks>(BLOCKS, String(this.id)));
     const until = Math.max(read, isWrite(request) ? write : 0, priority === "optional" ? this.scarceUntil : 0);
     if (until > this.runtime.clock.now()) throw new Deferred(until);
     if (!isWrite(request) || request.method !== "POST") return;
     const shortage = await takeAllowance(this.runtime, this.id, priority);
     if (shortage) throw shortage.window === "hour" ? new HourSpent(shortage.until) : new Deferred(shortage.until);
+  }
+
+  private withOwnBlocks(saved: Blocks = this.blockedUntil): Blocks {
+    const { read, write } = this.blockedUntil;
+    return { read: Math.max(read, saved.read), write: Math.max(write, saved.write) };
+  }
+
+  private block(kind: keyof Blocks, until: number): void {
+    const { records, log } = this.runtime;
+    this.blockedUntil[kind] = Math.max(this.blockedUntil[kind], until);
+    records
+      .update<Blocks>(BLOCKS, String(this.id), (saved) => this.withOwnBlocks(saved))
+      .catch((error: unknown) => log.warn({ err: error, installation: this.id }, "Could not save a rate limit"));
   }
 
   private async authorized(send: Send, request: Request, isRetry = false): Promise<Reply> {
@@ -113,7 +135,8 @@ export class Installation {
     try {
       const reply = await send(request);
       const { "x-ratelimit-remaining": remaining, "x-ratelimit-reset": resetSeconds } = reply.headers;
-      if (Number(remaining) < KEPT_REQUESTS && resetSeconds) this.scarceUntil = Number(resetSeconds) * 1000;
+      const isScarce = Number(remaining) < KEPT_REQUESTS && !isSearch(reply.headers);
+      if (isScarce && resetSeconds) this.scarceUntil = Number(resetSeconds) * 1000;
       return reply;
     } catch (error) {
       if ((error as HttpError).status !== 401 || isRetry) throw this.explain(error as HttpError, isWrite(request));
@@ -145,7 +168,7 @@ export class Installation {
     const retryAt = now + Number(headers["retry-after"]) * 1000 || resetAt;
     if (status === 429 || (status === 403 && (retryAt || /rate limit/i.test(message)))) {
       const until = Math.max(retryAt || now + MINUTE_MS, now + 1000);
-      this.blockedUntil[wasWrite && !resetAt ? "write" : "read"] = until;
+      if (!isSearch(headers)) this.block(wasWrite && !resetAt ? "write" : "read", until);
       return new Deferred(until);
     }
     if (status === 401) return new Deferred(now + TOKEN_RETRY_MS);

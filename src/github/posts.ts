@@ -107,7 +107,14 @@ export function issuePost(writer: Writer, key: string, draft: IssueDraft, priori
       const issues = await api.paginate(api.rest.issues.listForRepo, { ...query, state: "all" });
       return (await ownCopies(writer, key, issues)).map(({ id, number }) => ({ id, number }));
     },
-    async remove({ number }) {
+    async remove({ id, number }) {
+      // Left attached, it would count in its parent's progress.
+      const parent = parentId && (await unlessMissing(api.rest.issues.getParent({ ...at, issue_number: number })));
+      if (parent && parent.data.id === parentId) {
+        await unlessMissing(
+          api.rest.issues.removeSubIssue({ ...at, issue_number: parent.data.number, sub_issue_id: id }),
+        );
+      }
       const closed = { state: "closed", state_reason: "not_planned", body: DUPLICATE } as const;
       await unlessMissing(api.rest.issues.update({ ...at, issue_number: number, ...closed, labels: [] }));
     },

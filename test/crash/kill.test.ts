@@ -84,7 +84,7 @@ test(`${TREES} trees outlive ${KILLS} kill -9s, with none lost, doubled or stuck
       .comments(issue)
       .map(({ body }) => /has finished|Answered by|The door is \w+/.exec(body)?.[0])
       .sort(),
-    tasks: issue.children.filter(({ labels }) => labels.length > 0).map(({ stateReason }) => stateReason),
+    tasks: issue.children.map(({ stateReason }) => stateReason),
   });
   const expected = { comments: ["Answered by", "The door is Blue", "has finished"], tasks: ["completed", "completed"] };
   const allAreTrue = () => expect(issues.map(shown)).toEqual(Array(TREES).fill(expected));

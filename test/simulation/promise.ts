@@ -92,6 +92,8 @@ function checkGitHub(require: Require, tree: Tree, { issues, comments }: Posts) 
   require(issues.length === 1, `doubled: the goal has ${issues.length} issues`);
   const shown = comments.map(({ key, comment }): [string, string] => [key, comment.body]);
   checkPosts(require, tree, "github", shown);
+  const strays = issues[0]!.repo.issues.filter(({ parent, labels }) => parent && labels.length === 0);
+  require(strays.length === 0, "doubled: a closed copy is still a sub-issue");
   for (const node of tree.history().filter(({ kind }) => kind === "spawn" || kind === "fork")) {
     const copies = issues[0]!.repo.issues.filter(({ body }) => body?.endsWith(`${tree.id} task:${node.id} -->`));
     require(copies.length <= 1, `doubled: ${node.name} has ${copies.length} sub-issues`);

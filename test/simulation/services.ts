@@ -12,6 +12,7 @@ const LATEST_MS = 5 * MINUTE;
 
 export function createServices(world: World, cord: Cord) {
   const lateMs = () => world.between(SECOND, LATEST_MS);
+  const waits: { from: number; to: number }[] = [];
 
   /** Resolves if Cord acknowledges it in time. */
   async function carry(service: string, name: string, hand: (surface: any) => Promise<void>) {
@@ -78,12 +79,16 @@ export function createServices(world: World, cord: Cord) {
     const [name, service] = url.startsWith(github.url) ? (["github", github] as const) : (["slack", slack] as const);
     const send = () => service.fetch(url, { ...init, signal: undefined });
     if (instantly) return send();
+    const [runtime, sentAt] = [cord.runtime, world.now()];
     await world.sleep(world.between(10, 300));
     const response = await send().catch((error: Error) => error);
     const path = url.replace(/^.*?\/\/[^/]+(\/api\/|\/repos\/[^/]+\/[^/]+)?|\?.*/g, "");
     const isWrite = name === "github" ? init.method !== "GET" && !/^\/(app|graphql)/.test(path) : isSlackWrite(path);
     const what = name === "github" ? `${init.method} ${path} ${markerIn(init.body)}` : `${path} ${markerIn(init.body)}`;
     world[isWrite ? "act" : "note"](name, `${what} -> ${response instanceof Error ? "dropped" : response.status}`);
+    const isGitHubWrite = isWrite && name === "github";
+    const isEarly = waits.some(({ from, to }) => from < sentAt && sentAt < to);
+    world.require(!(isGitHubWrite && isEarly), "too fast: a write was sent before retry-after had passed");
     if (isWrite) cord.crashMaybe("crash awaiting a write", 0.03);
     if (world.strikes(`${name} never answers`, 0.005)) {
       await world.sleep(name === "github" ? 30 * SECOND : 15 * SECOND);
@@ -91,7 +96,15 @@ export function createServices(world: World, cord: Cord) {
     }
     await world.sleep(world.between(10, 300));
     if (response instanceof Error) throw response;
+    if (isGitHubWrite && response.headers.has("retry-after")) void noteWait(response, runtime);
     return response;
+  }
+
+  /** Cord has a moment to save a wait, and for what it had already begun. */
+  async function noteWait({ headers }: Response, heardBy: Cord["runtime"]) {
+    const [to, failures] = [world.now() + Number(headers.get("retry-after")) * SECOND, world.faults["statement fails"]];
+    await world.sleep(2 * SECOND);
+    if (cord.runtime === heardBy && world.faults["statement fails"] === failures) waits.push({ from: world.now(), to });
   }
 
   return { github, slack, fetch };
