@@ -69,7 +69,7 @@ export async function createEngine(settings: Settings, options: EngineOptions): 
     blobs: runtime.blobs,
     hiddenPaths: [dataFolder, process.cwd()],
   });
-  const workspaceOf = ({ id, header: { repository } }: Tree): Workspace =>
+  const workspaceOf = ({ id, header }: Tree, repository = header.repository): Workspace =>
     workspaces.of({
       key: `${repository?.surface} ${repository?.name} ${repository?.commit}`,
       async archive() {

@@ -3,9 +3,7 @@ import { parseNodeJobId } from "../runtime/jobs.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { Deferred } from "../runtime/surface.ts";
 import type { ToolSource } from "../runtime/tool.ts";
-import type { Tree } from "../tree/tree.ts";
-import type { Workspace } from "../workspace/workspace.ts";
-import { fileTools, type Sandbox } from "./file-tools.ts";
+import { fileTools, type Sandbox, type WorkspaceOf } from "./file-tools.ts";
 import { protocolTools } from "./protocol-tools.ts";
 import { Slots } from "./slots.ts";
 import { Toolbox } from "./toolbox.ts";
@@ -20,7 +18,7 @@ export interface AgentOptions {
   concurrency: number;
   sandbox: Sandbox;
   extraTools: ToolSource[];
-  workspaceOf(tree: Tree): Workspace;
+  workspaceOf: WorkspaceOf;
 }
 
 /** Makes the runtime's active nodes take their turns. */

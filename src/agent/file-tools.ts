@@ -2,10 +2,13 @@ import { availableParallelism } from "node:os";
 import { z } from "zod";
 import { defineTool, type Tool, type ToolContext, type ToolSource } from "../runtime/tool.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Output } from "../tree/types.ts";
+import type { Output, Repository } from "../tree/types.ts";
 import type { Head } from "../workspace/types.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { Slots } from "./slots.ts";
+
+/** By default at the tree's pinned commit. */
+export type WorkspaceOf = (tree: Tree, repository?: Repository) => Workspace;
 
 export interface Sandbox {
   works(): Promise<boolean>;
@@ -16,7 +19,7 @@ export interface Sandbox {
 const path = z.string().describe("Relative to the repository's root.");
 const offset = z.number().int().min(0).max(1e9).optional();
 
-export function fileTools(workspaceOf: (tree: Tree) => Workspace, sandbox: Sandbox): ToolSource {
+export function fileTools(workspaceOf: WorkspaceOf, sandbox: Sandbox): ToolSource {
   const reading = <Input>(
     tool: Pick<Tool<Input>, "name" | "description" | "input">,
     read: (workspace: Workspace, input: Input, context: ToolContext) => Promise<string>,
@@ -109,7 +112,17 @@ export function fileTools(workspaceOf: (tree: Tree) => Workspace, sandbox: Sandb
     changesFiles: true,
     run: ({ command }, { tree, head, signal }): Promise<Output> =>
       commandSlots.run(tree.id, signal, async () => {
-        const options = { command, setup: tree.setup.setupCommand, allowedHosts: sandbox.packageHosts, signal };
+        // A follow-up can move the tree onto its own branch, and what agents wrote must never have the network.
+        const { repository } = tree.header;
+        const commit = tree.root.endings?.[0]?.commit;
+        const setupOn = repository && commit ? workspaceOf(tree, { ...repository, commit }).source : undefined;
+        const options = {
+          command,
+          setup: tree.setup.setupCommand,
+          setupOn,
+          allowedHosts: sandbox.packageHosts,
+          signal,
+        };
         const { output, exitCode, head: after } = await workspaceOf(tree).run(head, options);
         return { text: `Exit code ${exitCode}\n${output}`, head: after, check: { command, exitCode, head: after } };
       }),

@@ -119,13 +119,14 @@ async function start(app: App, repo: Repo, event: Request, facts: Facts, key: st
   ]);
   const comments = earlier.map(({ text }) => text).reverse();
   const context = [files.text, ...(comments.length > 0 ? ["Earlier comments on the issue:", ...comments] : [])];
+  const prepared = withFollowers(app, prepare(app.defaults, repo, config, facts.snapshot, origin));
   const outcome = await app.runtime.start(
     {
-      ...withFollowers(app, prepare(app.defaults, repo, config, facts.snapshot, origin)),
+      ...prepared,
       goal: goal.flatMap((part) => part?.trimEnd() || []).join("\n\n"),
       context: context.filter(Boolean).join("\n\n"),
       attachments: files.attachments,
-      notices: files.notices,
+      notices: [...prepared.notices, ...files.notices],
     },
     key,
   );

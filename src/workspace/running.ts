@@ -1,7 +1,7 @@
 import { withMounts } from "./mounts.ts";
 import { execute, type Outcome } from "./sandbox.ts";
 import { prepare } from "./setup.ts";
-import { type Head, WorkspaceError } from "./types.ts";
+import { type Head, type Source, WorkspaceError } from "./types.ts";
 import type { View } from "./view.ts";
 import { keepChanges } from "./written.ts";
 
@@ -11,6 +11,8 @@ export interface RunInput {
   command: string;
   /** The repository's set-up command, such as `npm ci`. */
   setup?: string;
+  /** The commit to run it on, if the pinned one holds what agents wrote. */
+  setupOn?: Source;
   /** The hosts that the set-up command may reach. */
   allowedHosts?: string[];
   signal?: AbortSignal;
@@ -26,7 +28,12 @@ export async function run(view: View, input: RunInput): Promise<Ran> {
     throw new WorkspaceError("The command is too long or holds a null character. Put it in a script, and run that.");
   }
   const { repository } = view;
-  const prepared = setup ? await prepare(repository, { command: setup, allowedHosts, signal }) : {};
+  const prepared = setup
+    ? await prepare(
+        { ...repository, source: input.setupOn ?? repository.source },
+        { command: setup, allowedHosts, signal },
+      )
+    : {};
   return withMounts(view, prepared.dir, async (mounts) => {
     const argv = ["bash", "-c", command];
     const { output, exitCode } = await execute(mounts, { argv, hiddenPaths: repository.hiddenPaths, signal });

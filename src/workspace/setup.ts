@@ -30,7 +30,7 @@ class SetupFailed extends Error {}
 class SetupStopped extends Error {}
 
 /**
- * Runs the set-up command once, on the pinned commit, so that nothing an agent wrote ever has the network.
+ * Runs the set-up command once, on a commit of the repository's own, so that nothing an agent wrote ever has the network.
  * Gives the folder with its ignored files and its home, or else what went wrong. A failure is tried again next time.
  */
 export async function prepare(repository: Repository, setup: Setup): Promise<{ dir?: string; failure?: string }> {

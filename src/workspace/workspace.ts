@@ -36,6 +36,10 @@ export class Workspace {
     this.#repository = repository;
   }
 
+  get source(): Source {
+    return this.#repository.source;
+  }
+
   async list(head: Head, input: ListInput = {}): Promise<string> {
     return list(await this.#view(head), input);
   }

@@ -38,7 +38,10 @@ export async function startEngine(
       ...env,
       ...changes,
     });
-    const engine = await createEngine(settings, { lane: "server", log: createLog("silent"), ...options });
+    const engine = await createEngine(
+      { ...settings, dataFolder: folder },
+      { lane: "server", log: createLog("silent"), ...options },
+    );
     for (const surface of surfaces) engine.runtime.attach(surface);
     await engine.runtime.open();
     return engine;
