@@ -1,5 +1,5 @@
 import { mirrorJob } from "../runtime/jobs.ts";
-import { Gone } from "../runtime/mirror.ts";
+import { Gone, RECHECK_MS } from "../runtime/mirror.ts";
 import { ShutOut } from "./api.ts";
 import { deletionEvent, type Message, messageEvent, toTs } from "./events.ts";
 import { pauseIfUnseen } from "./mirror.ts";
@@ -56,8 +56,10 @@ async function readChannel({ runtime, api }: Slack, channel: string, listings: L
   const progress = (await runtime.records.get<Progress>(SCOPE, channel)) ?? { readTo: now, threads: {} };
   const since = toTs(Math.max(progress.readTo - OVERLAP_MS, now - HORIZON_MS));
   const watched = new Set(listings.flatMap(({ threads }) => threads));
-  const heads = await api.messages(channel, undefined, [since, ...watched].sort()[0]);
-  const mention = `<@${(await api.identity()).user_id}`;
+  // A recent question may have no record yet, or be a second copy, so its thread is not among those watched.
+  const lately = toTs(Number(since) * 1000 - RECHECK_MS);
+  const heads = await api.messages(channel, undefined, [lately, ...watched].sort()[0]);
+  const { user_id: bot } = await api.identity();
   async function receive(message: Message): Promise<void> {
     const event = message.ts >= since && messageEvent(channel, message);
     if (event) await runtime.receive("slack", event);
@@ -66,9 +68,10 @@ async function readChannel({ runtime, api }: Slack, channel: string, listings: L
   const standing = new Set(heads.filter(({ subtype }) => subtype !== "tombstone").map(({ ts }) => ts));
   for (const ts of watched) if (!standing.has(ts)) await runtime.receive("slack", deletionEvent(channel, ts));
   for (const head of heads) {
-    if (head.text.includes(mention)) await receive(head);
+    if (head.text.includes(`<@${bot}`)) await receive(head);
     const { ts, latest_reply: latest = "" } = head;
-    if (!watched.has(ts) || latest < since || progress.threads[ts] === latest) continue;
+    const isOurs = watched.has(ts) || head.user === bot;
+    if (!isOurs || latest < since || progress.threads[ts] === latest) continue;
     const replies = await api.messages(channel, ts, since).catch((error: unknown) => {
       if (error instanceof Gone) return [];
       throw error;

@@ -4,6 +4,7 @@ import type { StoredEvent } from "../runtime/surface.ts";
 export const messageSchema = z.object({
   ts: z.string(),
   thread_ts: z.string().optional(),
+  parent_user_id: z.string().optional(),
   subtype: z.string().optional(),
   user: z.string().optional(),
   bot_id: z.string().nullish(),

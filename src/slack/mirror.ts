@@ -35,6 +35,8 @@ export async function mirror(slack: Slack, treeId: string, signal: AbortSignal):
   if (!tree) return undefined;
   const { channel } = placeOf(tree);
   const deleted = await runtime.records.all<string>(treeScope(treeId, "slack-deleted"));
+  const former = await runtime.records.all<{ ref: Ref }>(treeScope(treeId, "slack-former"));
+  const formerThreads = (): string[] => [...former.values()].map(({ ref }) => ref.thread);
   let posted: Records = new Map();
   let shutOut: ShutOut | undefined;
 
@@ -48,38 +50,52 @@ export async function mirror(slack: Slack, treeId: string, signal: AbortSignal):
     }
   }
 
+  /** A message's thread outlives it: replies there still reach the tree, and a late write can still land there. */
+  async function keepThread(postKey: string, ref: Ref): Promise<void> {
+    const [key, lookup] = [`${postKey} was ${ref.ts}`, placeName(channel, ref.thread)];
+    await runtime.records.set(treeScope(treeId, "slack-former"), key, { ref }, { lookup });
+    former.set(key, { ref });
+  }
+
   function plan(records: Records): Post<Ref>[] {
     posted = records;
     if (!tree || (shutOut && shutOut.code !== WITHHOLDING)) return [];
     if (shutOut) return withheldNotice(slack, tree, records);
-    return postsOf(slack, tree, records).map((post) => ({
+    return postsOf(slack, tree, records, formerThreads()).map((post) => ({
       ...post,
       // A deletion changes the content, and the update that follows finds the message gone.
       content: [post.content, deleted.get(post.key)],
       create: () => guarded(post.create),
-      update: (ref) => guarded(async () => post.update?.(ref)),
+      update: (ref) =>
+        guarded(async () => post.update?.(ref)).catch(async (error: unknown) => {
+          if (error instanceof Gone) await keepThread(post.key, ref);
+          throw error;
+        }),
+      remove: (ref) => keepThread(post.key, ref).then(() => post.remove?.(ref)),
       lookup: ({ thread }) => placeName(channel, thread),
     }));
   }
 
   const nextAt = await reconcile(runtime, treeScope(treeId, "slack"), plan, signal);
   if (shutOut) await pauseIfUnseen(slack, tree);
-  await list(slack, tree, posted, shutOut !== undefined);
+  await list(slack, tree, [...posted.values(), ...former.values()], shutOut !== undefined);
   return nextAt;
 }
 
 /** Most important first: a thread to post in, questions, endings, and then the status again. */
-function postsOf({ runtime, api }: Slack, tree: Tree, posted: Records): Post<Ref>[] {
+function postsOf({ runtime, api }: Slack, tree: Tree, posted: Records, former: string[]): Post<Ref>[] {
   const { channel, start } = placeOf(tree);
   const issueUrl = repositoryUrl(runtime, tree);
   const thread = posted.get("status")?.ref?.thread;
+  const formerThreads = start ? [start.status.thread, ...former] : [];
   const inParts = (key: string, parts: Content[]): Post<Ref>[] =>
     parts.flatMap((content, index) => {
       const keyOf = (at: number): string => (at === parts.length - 1 ? key : `${key} ${at}`);
       const before = posted.get(keyOf(index - 1));
       // A part waits for the one before it, so that they read in order.
       if (index > 0 && !before?.ref && !before?.rejected) return [];
-      return messagePost(api, keyOf(index), { channel, thread, marker: `${tree.id} ${keyOf(index)}` }, content);
+      const address = { channel, thread, formerThreads, marker: `${tree.id} ${keyOf(index)}` };
+      return messagePost(api, keyOf(index), address, content);
     });
 
   const open = openQuestions(tree);
@@ -124,10 +140,10 @@ export async function pauseIfUnseen({ runtime }: Slack, tree: Tree): Promise<voi
   ]);
 }
 
-async function list({ runtime }: Slack, tree: Tree, posted: Records, stalled: boolean): Promise<void> {
+async function list({ runtime }: Slack, tree: Tree, posts: { ref?: Ref }[], stalled: boolean): Promise<void> {
   const { channel } = placeOf(tree);
-  if (posted.size === 0 && !stalled) return;
-  const threads = [...new Set([...posted.values()].flatMap(({ ref }) => ref?.thread ?? []))];
+  if (posts.length === 0 && !stalled) return;
+  const threads = [...new Set(posts.flatMap(({ ref }) => ref?.thread ?? []))];
   const finished = isFinished(tree.root) && { finishedAt: tree.root.finishedAt ?? 0 };
   const listing: Listing = { treeId: tree.id, createdAt: tree.header.createdAt, threads, stalled, ...finished };
   const scope = treeScope(tree.id, "slack-listing");

@@ -1,8 +1,10 @@
 import { Gone, type Post, Rejected, reconcile } from "../runtime/mirror.ts";
 import { treeScope } from "../runtime/records.ts";
 import { treeIdFor } from "../runtime/runtime.ts";
+import type { Tree } from "../tree/tree.ts";
+import type { Node } from "../tree/types.ts";
 import { type Api, type Content, ShutOut } from "./api.ts";
-import { type Click, type Slash, toTs, type Written } from "./events.ts";
+import { type Click, type Message, type Slash, toTs, type Written } from "./events.ts";
 import { isWithheld, type Ref, type Slack } from "./places.ts";
 
 const CLOCK_SKEW_MS = 60_000;
@@ -11,6 +13,8 @@ const EPHEMERAL: Ref = { ts: "", thread: "" };
 export interface Address {
   channel: string;
   thread?: string;
+  /** Where it would have gone before a thread's head was deleted. */
+  formerThreads?: string[];
   /** Marks the message, so that it can be found after a write of unknown outcome. */
   marker: string;
 }
@@ -21,7 +25,7 @@ export function messagePost(
   address: Address,
   content: Content,
 ): Required<Omit<Post<Ref>, "lookup" | "minIntervalMs">> {
-  const { channel, thread, marker } = address;
+  const { channel, thread, formerThreads = [], marker } = address;
   const body = { channel, ...content, metadata: { event_type: "cord_post", event_payload: { key: marker } } };
   const refOf = ({ ts, thread_ts }: { ts: string; thread_ts?: string }): Ref => ({ ts, thread: thread_ts ?? ts });
   return {
@@ -35,12 +39,17 @@ export function messagePost(
     async find(since) {
       const { user_id } = await api.identity();
       const oldest = toTs(since - CLOCK_SKEW_MS);
-      // A reply to a thread that has gone lands in the channel.
-      const messages = await api.messages(channel, thread, oldest).catch((error: unknown) => {
-        if (error instanceof Gone) return api.messages(channel, undefined, oldest);
-        throw error;
-      });
-      return messages
+      const messages = new Map<string, Message>();
+      for (const place of new Set([thread, ...formerThreads])) {
+        // A reply to a thread that has gone lands in the channel.
+        const listed = await api.messages(channel, place, oldest).catch((error: unknown) => {
+          if (error instanceof Gone) return api.messages(channel, undefined, oldest);
+          throw error;
+        });
+        for (const message of listed) messages.set(message.ts, message);
+      }
+      return [...messages.values()]
+        .sort((a, b) => a.ts.localeCompare(b.ts))
         .filter((each) => each.user === user_id && each.metadata?.event_payload?.key === marker)
         .map(refOf);
     },
@@ -50,6 +59,24 @@ export function messagePost(
       });
     },
   };
+}
+
+/** The question that a reply is under, if it has no record: its write's outcome is unknown, or it is a second copy. */
+export async function questionByMarker(
+  { runtime, api, links }: Slack,
+  { channel, message }: Written,
+): Promise<{ tree: Tree; node: Node } | undefined> {
+  const { user_id: bot } = await api.identity();
+  const { thread_ts: thread, parent_user_id: parent = bot } = message;
+  // Only a linked channel has questions at the head of a thread.
+  if (!thread || parent !== bot || !links.has(channel)) return undefined;
+  const [head] = await api.messages(channel, thread).catch((error: unknown) => {
+    if (error instanceof Gone) return [];
+    throw error;
+  });
+  const [treeId = "", kind, id] = String(head?.metadata?.event_payload?.key).split(" ");
+  const tree = head?.user === bot && kind === "question" ? await runtime.tree(treeId) : undefined;
+  return tree && { tree, node: tree.node(Number(id)) };
 }
 
 interface Reply extends Address {
