@@ -2,6 +2,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Node } from "../tree/types.ts";
 import { type Repo, unlessMissing } from "./client.ts";
+import type { Config } from "./config.ts";
 import { homeOf, notesScope } from "./home.ts";
 
 export const ROLES = ["triage", "write", "maintain", "admin"] as const;
@@ -31,6 +32,11 @@ export async function accessOf({ api, at }: Repo, login: string): Promise<Access
 
 export function isAmong({ login, rank }: Access, who: Who): boolean {
   return Array.isArray(who) ? who.some((name) => sameName(name, login)) : rank >= ROLES.indexOf(who);
+}
+
+/** Whether the settings ask more of people than another surface, which knows no roles or logins, could check. */
+export function isRestricted(config: Config): boolean {
+  return [config.who_may_start, config.who_may_answer].some((who) => who !== "write" && who !== "triage");
 }
 
 /** Whatever `cord.yml` says of who may answer, nobody can have Cord write what they could not write themselves. */

@@ -1,5 +1,5 @@
 import { type AttachedFile, type ReadFiles, readFiles } from "../runtime/attachments.ts";
-import { mayAnswer, type Response, type Speaker } from "../runtime/steering.ts";
+import { mayAnswer, type Response, type Speaker } from "../runtime/speaker.ts";
 import { linkedUrls } from "../text/clean.ts";
 import type { Command } from "../text/command.ts";
 import { openQuestions } from "../tree/view.ts";
@@ -85,8 +85,5 @@ export async function withAttachments(
   if (!isHeard && !isAnswer) return respond(speaker);
   const { attachments, text, notices } = await readAttachments(app, repo, [post]);
   const attachedText = [text, speaker.attachedText].filter(Boolean).join("\n\n");
-  const response = await respond({ ...speaker, attachedText, ...(attachments.length > 0 && { attachments }) });
-  if (response.kind !== "done") return response;
-  for (const notice of notices) await app.runtime.submit(tree.id, { type: "notice", text: notice });
-  return response;
+  return respond({ ...speaker, attachedText, notices, ...(attachments.length > 0 && { attachments }) });
 }

@@ -1,5 +1,7 @@
+import type { Posted } from "../runtime/mirror.ts";
 import { treeIdFor } from "../runtime/runtime.ts";
-import { mayAnswer, type Response, respond, respondWithoutTree, type Speaker } from "../runtime/steering.ts";
+import { mayAnswer, type Response, type Speaker } from "../runtime/speaker.ts";
+import { respond, respondWithoutTree } from "../runtime/steering.ts";
 import { type Command, parseCommand } from "../text/command.ts";
 import { ownWords } from "../text/own-words.ts";
 import { tickedOption } from "../text/reply.ts";
@@ -12,21 +14,31 @@ import { withAttachments } from "./attachments.ts";
 import type { Repo } from "./client.ts";
 import type { EventOf } from "./events.ts";
 import { isApproval, isTooLate, onApproval, onBranch } from "./feedback.ts";
-import { type Found, findIssue, findPost, homeOf, notesScope, personOf, regainSight, rewrite } from "./home.ts";
+import {
+  type Found,
+  findIssue,
+  findPost,
+  homeOf,
+  notesScope,
+  personOf,
+  postsScope,
+  regainSight,
+  rewrite,
+} from "./home.ts";
 import { commentLookup, findByMarker, questionKey } from "./posts.ts";
 import { reply } from "./replies.ts";
 import { readConfig } from "./setup.ts";
 import { startFromComment } from "./start.ts";
 import { checklist } from "./status.ts";
-import { loadView } from "./view.ts";
+import { loadView, type Ref, taskKey } from "./view.ts";
 import * as wording from "./wording.ts";
 
 export async function onComment(app: App, repo: Repo, event: EventOf<"comment">): Promise<void> {
   const { runtime } = app;
   const found = await findIssue(runtime, repo, event.number);
   if (!found && (event.isOnPull || !/[/／]/.test(event.body))) return;
-  const { words, quoted } = ownWords(event.body);
-  const command = parseCommand(words);
+  const { words, quoted, withQuotes } = ownWords(event.body);
+  const command = parseCommand(words, withQuotes);
   if (!found) return command && onCommandWithoutTree(app, repo, event, command);
   // On a sub-issue, people talk freely: an assignee's result is the comment that they close it with.
   if (!command && (event.isOnPull || found.node.id !== ROOT || found.tree.questions().length === 0)) return;
@@ -43,7 +55,7 @@ export async function onComment(app: App, repo: Repo, event: EventOf<"comment">)
   }
   const response = await withAttachments(app, repo, speaker, { text: words, comment: event.id, command }, (heard) =>
     command
-      ? respondInOrder(app, heard, command, event.id)
+      ? respondInOrder(app, heard, command, event)
       : respond(runtime, heard, { words, quoted, writtenAt: event.at }),
   );
   if (response.kind === "done") {
@@ -51,17 +63,24 @@ export async function onComment(app: App, repo: Repo, event: EventOf<"comment">)
     if (command) await reply(app, event, key, { thumbsUp: event.id });
   } else if (speaker.hasAuthority) {
     await explain(app, repo, event, found, response, key);
-  } else if (response.kind === "which") {
+  } else {
+    const open = openQuestions(found.tree).filter((question) => mayAnswer(speaker, question));
+    if (open.length === 0 && response.kind !== "which" && response.kind !== "late") return;
     // Once for these questions, so that nobody without authority can use up the allowance.
-    const open = openQuestions(found.tree).map(({ id }) => id);
-    await explain(app, repo, event, found, response, `${found.tree.id} which ${event.login} ${open}`);
+    const once = `${found.tree.id} ${response.kind} ${event.login} ${open.map(({ id }) => id)}`;
+    await explain(app, repo, event, found, response, once);
   }
 }
 
 /** A `pause` that GitHub delivers after the `resume` that followed it must not win. */
-async function respondInOrder({ runtime }: App, speaker: Speaker, command: Command, id: number): Promise<Response> {
+async function respondInOrder(
+  { runtime }: App,
+  speaker: Speaker,
+  command: Command,
+  { id, at }: EventOf<"comment">,
+): Promise<Response> {
   const isControl = ["stop", "pause", "resume", "retry"].includes(command.kind);
-  if (!isControl && command.kind !== "budget") return respond(runtime, speaker, { command });
+  if (!isControl && command.kind !== "budget") return respond(runtime, speaker, { command, writtenAt: at });
   const target = speaker.tree.named(("node" in command && command.node) || "") ?? speaker.node;
   const [scope, key] = [notesScope(speaker.tree.id), `newest command ${isControl ? target.id : "budget"}`];
   if (id < ((await runtime.records.get<number>(scope, key)) ?? 0)) return { kind: "late", text: wording.OVERTAKEN };
@@ -96,20 +115,13 @@ async function onCommandWithoutTree(app: App, repo: Repo, event: EventOf<"commen
 export async function onTick(app: App, repo: Repo, event: EventOf<"ticked">, eventId: string): Promise<void> {
   const found = (await findPost(app.runtime, commentLookup(event.id))) ?? (await findByMarker(app, event));
   if (!found) return;
-  const { tree, node, postKey } = found;
+  const { node, postKey } = found;
   const options = node.question?.options ?? [];
   const boxes = event.body.split(wording.OPTIONS_MARKER)[1] ?? "";
   const option = options[tickedOption(wording.optionBoxes(options), boxes) ?? -1];
   if (option !== undefined && postKey === questionKey(node) && !isFinished(node)) {
     const speaker = await speakerOf(app, repo, found, event.login, eventId);
-    if (mayAnswer(speaker, node) && !speaker.objection?.(node)) {
-      const outcome = await app.runtime.submit(
-        tree.id,
-        { type: "answer", node: node.id, by: speaker.by, text: option },
-        eventId,
-      );
-      if (outcome.status !== "refused") return;
-    }
+    if ((await respond(app.runtime, speaker, { option })).kind === "done") return;
   }
   await rewrite(app.runtime, found, eventId);
 }
@@ -119,7 +131,10 @@ async function speakerOf(app: App, repo: Repo, { tree, node }: Found, login: str
   const access = await accessOf(repo, login);
   const hasAuthority = isAmong(access, whoMayStart);
   const asked = new Set<number>();
+  const withSubIssue = new Set<number>();
   for (const question of tree.questions()) {
+    const task = await app.runtime.records.get<Posted<Ref>>(postsScope(tree.id), taskKey(question.id));
+    if (task?.ref && question.kind !== "ask") withSubIssue.add(question.id);
     const named = await namedFor(app.runtime, repo, tree, question);
     // A starter who has since lost their access has lost their say too.
     if (sameName(named ?? (hasAuthority ? starterOf(tree) : undefined), login)) asked.add(question.id);
@@ -132,6 +147,7 @@ async function speakerOf(app: App, repo: Repo, { tree, node }: Found, login: str
     hasAuthority,
     mayAnswerAny: isAmong(access, whoMayAnswer),
     isAsked: ({ id }) => asked.has(id),
+    isElsewhere: ({ id }) => node.id === ROOT && withSubIssue.has(id),
     objection: (question) => objectionTo(access, question),
   };
 }

@@ -1,6 +1,7 @@
 import { mirrorJob } from "../runtime/jobs.ts";
 import type { Posted } from "../runtime/mirror.ts";
-import { respond, type Speaker } from "../runtime/steering.ts";
+import type { Speaker } from "../runtime/speaker.ts";
+import { isReplaced, respond } from "../runtime/steering.ts";
 import { cleanIncoming, cleanPlain } from "../text/clean.ts";
 import { type Command, parseCommand } from "../text/command.ts";
 import { ownWords } from "../text/own-words.ts";
@@ -39,7 +40,7 @@ export async function onBranch(app: App, repo: Repo, tree: Tree): Promise<Pick<S
 }
 
 export function isApproval(tree: Tree, command: Command | undefined): boolean {
-  return wordsFromElsewhere(tree) > 0 && command?.kind === "guidance" && /^approved?[.!]?$/i.test(command.text);
+  return wordsFromElsewhere(tree) > 0 && command?.kind === "guidance" && /^approved?[.!]?$/i.test(command.own ?? "");
 }
 
 /** An approval covers the changes that were listed before it was written, and no later ones. */
@@ -88,7 +89,8 @@ export async function onReview(app: App, repo: Repo, event: EventOf<"review">): 
       body,
     })),
   ].flatMap(({ place, body }) => {
-    const command = parseCommand(ownWords(body).words);
+    const { words, withQuotes } = ownWords(body);
+    const command = parseCommand(words, withQuotes);
     const text = event.requestsChanges ? cleanIncoming(body).trim() : command?.kind === "guidance" && command.text;
     return text ? place + text : [];
   });
@@ -109,7 +111,7 @@ export async function onReview(app: App, repo: Repo, event: EventOf<"review">): 
 export async function onFailedRun(app: App, repo: Repo, event: EventOf<"run-failed">): Promise<void> {
   const { runtime } = app;
   const { tree } = (await findPost(runtime, branchLookup(repo, event.branch))) ?? {};
-  if (tree?.root.state !== "complete") return;
+  if (tree?.root.state !== "complete" || (await isReplaced(runtime, tree))) return;
   const { budgetMicros, spentMicros, wrapUpMicros } = tree.header;
   const { number } = (await progressOf(app, tree)).pull?.ref ?? {};
   if (spentMicros + wrapUpMicros >= budgetMicros || (await tipOf(repo, event.branch)) !== event.commit) return;

@@ -1,4 +1,6 @@
+import { isReplaced, REPLACED } from "../runtime/steering.ts";
 import { Deferred } from "../runtime/surface.ts";
+import { isChatter } from "../text/chatter.ts";
 import { ownWords } from "../text/own-words.ts";
 import type { PersonCommand } from "../tree/commands.ts";
 import { isFinished } from "../tree/tree.ts";
@@ -8,13 +10,25 @@ import type { App } from "./app.ts";
 import type { Repo } from "./client.ts";
 import type { EventOf } from "./events.ts";
 import { type Happening, historyOf } from "./history.ts";
-import { type Found, findIssue, homeOf, loseSight, notesScope, personOf, regainSight, rewrite } from "./home.ts";
+import {
+  type Found,
+  findIssue,
+  homeOf,
+  loseSight,
+  notesScope,
+  personOf,
+  placeOf,
+  regainSight,
+  rewrite,
+} from "./home.ts";
 import { reply } from "./replies.ts";
 import * as wording from "./wording.ts";
 
 /** How far an issue's history may trail its webhook. */
 const LAG_MS = 30_000;
 const LOOK_AGAIN_MS = 2_000;
+/** How long before a closing a comment may be written and still be its remark. */
+const REMARK_MS = 10 * 60_000;
 
 type Gesture = Happening & { login: string };
 
@@ -63,7 +77,10 @@ async function onSubIssue(app: App, repo: Repo, found: Found, number: number, ge
   if (gesture.action !== "closed" && gesture.action !== "reopened") return;
   const key = `github:event ${gesture.id}`;
   const command = await commandFor(app, repo, found, number, gesture);
-  const outcome = command && (await app.runtime.submit(found.tree.id, command, key));
+  const isOld = command && (await isReplaced(app.runtime, found.tree, placeOf(repo, homeOf(found.tree).issue.number)));
+  const outcome = isOld
+    ? ({ status: "refused", reason: REPLACED } as const)
+    : command && (await app.runtime.submit(found.tree.id, command, key));
   if (outcome?.status === "refused") await reply(app, { repo, number }, key, { text: outcome.reason });
   // The sub-issue goes back to showing the task as it is.
   if (outcome?.status !== "done") await rewrite(app.runtime, found, key);
@@ -92,9 +109,11 @@ async function commandFor(
     ]);
     const closing = comments.findLast(({ user, created_at }) => {
       const writtenAt = Date.parse(created_at);
-      return sameName(user?.login, login) && writtenAt > askedAt - 1000 && writtenAt <= at + LOOK_AGAIN_MS;
+      const isRecent = writtenAt > Math.max(askedAt - 1000, at - REMARK_MS) && writtenAt <= at + LOOK_AGAIN_MS;
+      return sameName(user?.login, login) && isRecent;
     });
-    const text = ownWords(closing?.body ?? "").words;
+    const remark = ownWords(closing?.body ?? "").withQuotes;
+    const text = isChatter(remark) ? "" : remark;
     const isDone = issue.data.state_reason !== "not_planned" && (text !== "" || sameName(assignee, login));
     if (isDone)
       return { type: "answer", node: node.id, by: personOf(login), text: text || wording.DONE_WITHOUT_COMMENT };

@@ -6,6 +6,7 @@ import { Deferred, type RepositoryHost } from "../runtime/surface.ts";
 import { MAX_GOAL_CHARS } from "../tree/decide.ts";
 import { Refusal } from "../tree/draft.ts";
 import type { Person, Repository } from "../tree/types.ts";
+import { isRestricted } from "./access.ts";
 import { type App, savedRef } from "./app.ts";
 import type { Repo } from "./client.ts";
 import type { Config } from "./config.ts";
@@ -27,6 +28,7 @@ export function createHost(app: App): RepositoryHost {
     const repo = await app.repoNamed(name);
     const [{ config, problems }, snapshot] = await Promise.all([readConfig(app, repo), readSnapshot(repo)]);
     if (problems.length > 0) throw new Refusal(wording.wrongConfig(problems));
+    if (isRestricted(config)) throw new Refusal(wording.RESTRICTED);
     return { repo, config, snapshot };
   }
 

@@ -3,6 +3,7 @@ import type { Origin } from "../runtime/surface.ts";
 import { cleanIncoming } from "../text/clean.ts";
 import type { Repository, Setup } from "../tree/types.ts";
 import { cut, formatDollars, toMicros } from "../tree/view.ts";
+import { isRestricted } from "./access.ts";
 import type { App } from "./app.ts";
 import { type Repo, unlessMissing } from "./client.ts";
 import { CONFIG_PATH, type Config, parseConfig, type ReadConfig } from "./config.ts";
@@ -77,7 +78,9 @@ export function prepare(defaults: Defaults, repo: Repo, config: Config, snapshot
   const { commit } = snapshot;
   return {
     notices,
-    repository: commit ? { surface: "github", name: repo.name, commit, private: repo.private } : undefined,
+    repository: commit
+      ? { surface: "github", name: repo.name, commit, private: repo.private, restricted: isRestricted(config) }
+      : undefined,
     setup: {
       ...setup,
       instructions: `${cleanIncoming(cut(snapshot.instructions, roomChars))}\n\n${config.instructions}`.trim(),

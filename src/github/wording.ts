@@ -16,6 +16,8 @@ export const OPTIONS_MARKER = "<!-- cord options -->";
 export const DUPLICATE = "Cord opened this twice while GitHub was slow to answer. Please ignore this copy.";
 export const OVERTAKEN =
   "A command reached Cord after a newer one, so it was skipped. Write it again if you still want it.";
+export const RESTRICTED =
+  "This repository limits who may start Cord or answer it, so start it from an issue on GitHub.";
 export const DONE_WITHOUT_COMMENT = "Done. The assignee closed the task without a comment.";
 
 // A mirror renders all of a tree before each write, and parsing Markdown is the dear part of that.

@@ -3,27 +3,18 @@ import { LRUCache } from "lru-cache";
 import { optionLabels } from "../text/reply.ts";
 import { splitMarkdown } from "../text/split.ts";
 import { isCordsOwn, isFinished, type Tree } from "../tree/tree.ts";
-import type { Ending, Node, State } from "../tree/types.ts";
-import { cut, formatDollars, formatTime, openQuestions, outline, titleOf, waitingFor } from "../tree/view.ts";
+import type { Ending, Node } from "../tree/types.ts";
+import { cut, formatDollars, formatTime, markOf, openQuestions, outline, titleOf, waitingFor } from "../tree/view.ts";
 import type { Content } from "./api.ts";
 import { isAsked, isForGitHub, placeOf } from "./places.ts";
 import { escapeText, slackParts } from "./safe-markdown.ts";
-import { confirmPublic, failed, GITHUB_ONLY, howToAnswer, PAUSED_UNSEEN } from "./wording.ts";
+import { ANSWER_IS_PUBLIC, confirmPublic, failed, GITHUB_ONLY, howToAnswer, PAUSED_UNSEEN } from "./wording.ts";
 
 const MAX_TEXT_CHARS = 3000;
 const MAX_LABEL_CHARS = 75;
 const MAX_ROWS = 60;
 /** Slack drops ordinary spaces at the start of a line. */
 const INDENT = "\u2003";
-const MARKS: Record<State, string> = {
-  pending: "○",
-  active: "●",
-  waiting: "◐",
-  paused: "‖",
-  complete: "✓",
-  failed: "✗",
-  cancelled: "–",
-};
 
 /** A mirror renders every post on each pass, and making Markdown safe is the dear part. */
 const safeParts: LRUCache<string, string[]> = new LRUCache({
@@ -114,7 +105,7 @@ function headline(tree: Tree): string {
 function row(tree: Tree, node: Node): string {
   const wait = node.state === "paused" ? undefined : waitingFor(tree, node, ({ name }) => name);
   const detail = wait ? `waiting for ${wait}` : node.question && node.result ? node.result : node.reason;
-  const mark = node.question && node.state === "waiting" ? "?" : MARKS[node.state];
+  const mark = markOf(node);
   return `${mark} ${node.name}: ${cut(titleOf(node), 80)}${detail ? ` (${cut(titleOf({ goal: detail }), 100)})` : ""}`;
 }
 
@@ -152,6 +143,7 @@ export function question(tree: Tree, node: Node, issueUrl: string | undefined): 
     const hasButtons = elements.length > 0;
     if (hasButtons) blocks.push({ type: "actions", elements });
     blocks.push(context(mrkdwn(howToAnswer(node.name, { hasButtons, isMine })), ...deadline(node)));
+    if (issueUrl && !tree.header.repository?.private) blocks.push(context(plain(ANSWER_IS_PUBLIC)));
   }
   return [...parts, { text: `${isOpen && isMine ? `${ping} ` : ""}${preview(node.goal)}`, blocks }];
 }

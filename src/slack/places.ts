@@ -1,7 +1,7 @@
 import type { Posted } from "../runtime/mirror.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { RepositoryHost, Services } from "../runtime/surface.ts";
-import { isCordsOwn, type Tree } from "../tree/tree.ts";
+import type { Tree } from "../tree/tree.ts";
 import type { Node, Person } from "../tree/types.ts";
 import type { Api } from "./api.ts";
 
@@ -22,6 +22,8 @@ export interface Ref {
 /** A tree's `setup.surfaces.slack`. Without `start`, the tree began elsewhere and only its questions are shown. */
 export interface Place {
   channel: string;
+  /** The repository as the link named it, which a rename leaves as it was. */
+  linked?: string;
   start?: { key: string; status: Ref };
 }
 
@@ -73,9 +75,10 @@ export async function threadAt(
 /** Whether the tree must be kept out of its channel as things stand now. */
 export async function isWithheld({ api, host, links }: Slack, tree: Tree): Promise<boolean> {
   const { repository } = tree.header;
-  const { channel } = placeOf(tree);
   if (!repository) return false;
-  if (!links.has(channel)) return true;
+  const { channel, linked = repository.name } = placeOf(tree);
+  const link = links.get(channel)?.toLowerCase();
+  if (link !== linked.toLowerCase() && link !== repository.name.toLowerCase()) return true;
   if (!(await api.isShared(channel))) return false;
   return repository.private || (await host?.isPrivate(repository.name)) !== false;
 }
@@ -87,9 +90,9 @@ export function isAsked(tree: Tree, { question }: Node, person: Person): boolean
   return !tree.header.repository && question.to.replace(/^@/, "").toLowerCase() === person.name.toLowerCase();
 }
 
-/** An approval of writes to GitHub needs write access there, which Slack cannot vouch for. */
-export function isForGitHub(tree: Tree, node: Node): boolean {
-  return isCordsOwn(node) && tree.header.repository !== undefined && /^github:/.test(node.question?.subject ?? "");
+/** An approval of writes, or anything in a restricted repository, needs access that Slack cannot vouch for. */
+export function isForGitHub({ header: { repository } }: Tree, { question }: Node): boolean {
+  return repository !== undefined && (repository.restricted === true || /^github:/.test(question?.subject ?? ""));
 }
 
 export function repositoryUrl(runtime: Runtime, tree: Tree): string | undefined {

@@ -21,7 +21,10 @@ function mentionedIn(text: string): string[] {
 export async function readText(api: Api, encoded: string): Promise<{ text: string; mentionsCord: boolean }> {
   const mention = `<@${(await api.identity()).user_id}(?:\\|[^>]*)?>`;
   const unquoted = encoded.replace(/```[\s\S]*?```|`[^`\n]*`|^&gt;.*/gm, "");
-  const rest = encoded.replace(new RegExp(`^[^\\S\\n]*${mention}[:,]?|${mention}\\s*$`, "gm"), "");
+  const opening = new RegExp(`^[^\\S\\n]*${mention}[:,]?`, "gm");
+  // Several lines that open with a mention are several commands.
+  const lead = (unquoted.match(opening)?.length ?? 0) > 1 ? "/cord " : "";
+  const rest = encoded.replace(opening, lead).replace(new RegExp(`${mention}\\s*$`, "gm"), "");
   const text = cleanPlain(fromSlack(rest, await namesOf(api, mentionedIn(rest))));
   return { text, mentionsCord: new RegExp(mention).test(unquoted) };
 }

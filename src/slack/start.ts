@@ -66,7 +66,7 @@ export async function start(
   if (rejected && !status) return refuse(cannotPost(rejected));
   if (!status) throw new Deferred(nextAt ?? runtime.clock.now());
 
-  const place: Place = { channel, start: { key, status } };
+  const place: Place = { channel, linked: link.repository, start: { key, status } };
   const origin = { place: placeName(channel, status.thread), starter: request.starter, surfaces: { slack: place } };
   try {
     const reason = await runtime.records.get<string>(scopeOf(key, "refusal"), "reason");

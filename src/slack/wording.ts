@@ -23,9 +23,12 @@ export const NO_TREE = "There is no tree here. Start one with `/cord` and your g
 export const TREE_GONE = "That tree no longer exists.";
 export const CANCELLED = "Cancelled. No issue was opened.";
 export const CONFIRMED = "Opening the issue.";
-export const GITHUB_ONLY = "This can be approved only on GitHub, by someone with write access.";
+export const GITHUB_ONLY = "This can be done only on GitHub, by someone with the access that it needs.";
+export const ANSWER_IS_PUBLIC = "The repository is public, so your name and answer will be too.";
+export const NO_PUBLIC_FILES =
+  "Nothing was done. This tree has a public issue, so Cord takes no files for it from Slack. Send your words without the file.";
 export const WITHHELD =
-  "Cord will post nothing more here about this tree. The channel is now shared with another organisation, or no longer linked to the repository.";
+  "Cord will post nothing more here about this tree, and cannot steer it from here. The channel is now shared with another organisation, or no longer linked to the repository.";
 export const NO_REPOSITORY =
   "This channel is shared with another organisation, so this tree reads no repository and opens no issue.";
 export const PAUSED_UNSEEN = "Cord paused this tree when it could not post here. To carry on, reply “@Cord resume”.";

@@ -1,18 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import { isFinished, type Tree } from "../tree/tree.ts";
-import type { Node, State } from "../tree/types.ts";
-import { cut, formatDollars, outline, titleOf, waitingFor } from "../tree/view.ts";
+import type { Node } from "../tree/types.ts";
+import { cut, formatDollars, markOf, outline, titleOf, waitingFor } from "../tree/view.ts";
 
 const PREVIEW_CHARS = 100;
-const MARKS: Record<State, string> = {
-  pending: "○",
-  active: "●",
-  waiting: "●",
-  paused: "‖",
-  complete: "✓",
-  failed: "✗",
-  cancelled: "⊘",
-};
 
 /** Text that a terminal shows and does not obey. Line breaks and tabs stay. */
 export function printable(text: string): string {
@@ -43,7 +34,7 @@ const numberOf = (node: Node): string => `#${node.id}`;
 /** A node's own line, and then a line for how it ended or what it waits for. */
 export function nodeLines(tree: Tree, node: Node, depth: number): string[] {
   const indent = "  ".repeat(depth);
-  const mark = node.question && node.state === "waiting" ? "?" : MARKS[node.state];
+  const mark = markOf(node);
   const cost = node.costMicros > 0 ? ` (${formatDollars(node.costMicros)})` : "";
   const heading = `${mark} ${numberOf(node)} [${node.state}] ${node.kind.toUpperCase()} ${oneLine(titleOf(node))}`;
   const detail = detailOf(tree, node);

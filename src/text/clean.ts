@@ -16,7 +16,12 @@ import {
 export type LinkedUrl = { url: string; name: string; isImage: boolean };
 
 const TOO_TANGLED = "(The rest was left out: its Markdown is too tangled to check for hidden text.)";
-const CAN_HIDE = /[<[|&]|```|~~~/;
+const CAN_HIDE = /[<[|&$]|```|~~~/;
+/** Mathematics between dollar signs, and inline code so that dollars inside it are passed over. */
+const MATHS_OR_CODE = /\\.|\$\$(?:\\[\s\S]|[^$\\])+\$\$|\$(?!\s)(?:\\.|[^$\\\n])+(?<!\s)\$(?!\w)|`[^`]+`/g;
+/** A comment, or a phantom and the rest of its formula. */
+const HIDDEN_IN_MATHS = /(?<!\\)%[^\n$`]*|\\[hv]?phantom(?:\\[\s\S]|[^$`\\])*/g;
+const HIDDEN_IN_MERMAID = /%%\{[^%]*\}%%|%%.*|\bacc(?:Title|Descr) *(?::.*|\{[^{}]*\})/g;
 const INVISIBLE = /(?:(?![\t\n])[\p{Default_Ignorable_Code_Point}\p{Cc}\uFFF9-\uFFFB])+/gu;
 
 /** Invisible characters that spell something: what comes before them, and the start of the run to keep. */
@@ -135,28 +140,38 @@ function hiddenIn(node: Nodes, source: string, labels: Map<string, string>): Edi
   function replaceFrom(from: number, text: string): Edit[] {
     return [{ start: from, end, text }];
   }
+  const hidesWords = "url" in node && (Boolean(node.title) || /\s/.test(node.url));
   switch (node.type) {
+    case "paragraph":
+    case "heading":
+    case "tableCell":
+      return editMatches(source, { start, end }, MATHS_OR_CODE, (match) =>
+        match.startsWith("$") ? match.replace(HIDDEN_IN_MATHS, "") : match,
+      );
     case "text":
     case "html":
       return editMatches(source, { start, end }, /\\[\\&]|&#?\w+;?/g, revealEntity);
     case "image":
-      return node.alt || node.title ? replaceFrom(start, `![](${destination(node.url)})`) : [];
+      return node.alt || hidesWords ? replaceFrom(start, `![](${destination(node.url)})`) : [];
     case "imageReference":
       return replaceFrom(start, `![][${labels.get(node.identifier) ?? node.label}]`);
     case "link":
     case "linkReference": {
       const last = node.children.at(-1);
-      if (!last) return replaceFrom(start, "");
-      if (node.type === "link") return node.title ? replaceFrom(spanOf(last).end, `](${destination(node.url)})`) : [];
+      if (!last || !descendants(node).some(isVisible)) return replaceFrom(start, "");
+      if (node.type === "link") return hidesWords ? replaceFrom(spanOf(last).end, `](${destination(node.url)})`) : [];
       return labels.has(node.identifier) ? replaceFrom(spanOf(last).end, `][${labels.get(node.identifier)}]`) : [];
     }
     case "definition": {
       const label = labels.get(node.identifier);
-      return node.title || label ? replaceFrom(start, `[${label ?? node.identifier}]: ${destination(node.url)}`) : [];
+      return hidesWords || label ? replaceFrom(start, `[${label ?? node.identifier}]: ${destination(node.url)}`) : [];
     }
     case "code": {
       const [opening = "", kept = ""] = /^( *[`~]+[ \t]*[\w+#.-]{0,30}).*/.exec(source.slice(start, end)) ?? [];
-      return node.lang ? [{ start, end: start + opening.length, text: kept }] : [];
+      if (!node.lang) return [];
+      const hidden = { math: HIDDEN_IN_MATHS, mermaid: HIDDEN_IN_MERMAID }[node.lang.toLowerCase()];
+      const inside = hidden instanceof RegExp ? editMatches(source, { start, end }, hidden, () => "") : [];
+      return [{ start, end: start + opening.length, text: kept }, ...inside];
     }
     case "table":
       return node.children.flatMap((row) => {
@@ -168,12 +183,18 @@ function hiddenIn(node: Nodes, source: string, labels: Map<string, string>): Edi
   }
 }
 
+function isVisible(node: Nodes): boolean {
+  if (node.type === "html") return /^<img/i.test(node.value);
+  return node.type.startsWith("image") || ("value" in node && node.value.trim() !== "");
+}
+
 /** An entity for an invisible character becomes that character, to be judged like any other. */
 function revealEntity(entity: string): string {
   const character = decodeHTML(entity);
   return character.replace(INVISIBLE, "") === "" ? character : entity;
 }
 
+/** An address with spaces in it is a message. */
 function destination(url: string): string {
-  return url.replace(/[\s<>\\]/g, encodeURIComponent).replace(/[()]/g, "\\$&") || "<>";
+  return /^\S+$/.test(url) ? url.replace(/[<>\\]/g, encodeURIComponent).replace(/[()]/g, "\\$&") : "<>";
 }

@@ -11,6 +11,8 @@ const SHOWN = new Set(
   td tfoot th thead time tr tt ul var wbr`.split(/\s+/),
 );
 const CONTENT_HIDDEN = /^(?:audio|iframe|math|noembed|noframes|noscript|rp|script|style|svg|template|video)$/;
+/** What follows the opening tag of a link that shows nothing. */
+const BLANK_LABEL = /^(?:\s|&\w*sp;|&#\w+;|<(?!img|\/?a\b)[^<>]*>)*(?:<\/?a\b|$)/i;
 
 /** The tags and comments of a document's raw HTML, read as one stream because they can span Markdown nodes. */
 export function readMarkup(source: string, nodes: Nodes[]): Markup[] {
@@ -78,7 +80,8 @@ export function hiddenHtml(source: string, nodes: Nodes[]): Edit[] {
       edits.push({ start, end, text: "" });
     } else if (markup.attributes.length > 0) {
       const address = addressOf(markup);
-      const attribute = address ? ` ${address.name}="${escapeAttribute(address.value)}"` : "";
+      const isShown = address && !/\s/.test(address.value) && !(name === "a" && BLANK_LABEL.test(source.slice(end)));
+      const attribute = isShown ? ` ${address.name}="${escapeAttribute(address.value)}"` : "";
       edits.push({ start, end, text: `<${kind === "close" ? "/" : ""}${name}${attribute}>` });
     }
   }

@@ -1,7 +1,8 @@
 import { cleanIncoming } from "./clean.ts";
 import { descendants, normalizeLines, parseMarkdown } from "./markdown.ts";
 
-export type OwnWords = { words: string; quoted: string };
+/** `withQuotes` is `words` with the quotes still in place, apart from those of mail and of Cord's posts. */
+export type OwnWords = { words: string; quoted: string; withQuotes: string };
 
 // Mail is recognised by its shape (addresses, dates, header blocks), which is the same in every language.
 const ADDRESS = /\*{3}@\*{3}|<\s?[^\s<>@]{1,64}@[^\s<>]{1,200}|@(?:\w+\.)?github\.com|\[bot\]/;
@@ -17,7 +18,7 @@ const SIGNATURE = new RegExp(
   "u",
 );
 
-/** Separates what a person wrote from what they, or their mail client, quoted. Both come back cleaned. */
+/** Separates what a person wrote from what they, or their mail client, quoted. All of it comes back cleaned. */
 export function ownWords(comment: string): OwnWords {
   const typed = normalizeLines(comment).replaceAll("<***@***.***>", "***@***.***");
   const source = cleanIncoming(typed);
@@ -27,8 +28,8 @@ export function ownWords(comment: string): OwnWords {
   const lines = source.split("\n");
   const fenced = fencedLines(source);
   const prose = lines.map((line, index) => (fenced.has(index) ? "```" : line.trim()));
-  const isMail = prose.some((line) => line.includes("***@***") || FOOTER.test(line.replace(/^[> ]+/, "")));
-  const own: string[] = [];
+  let isMail = prose.some((line) => line.includes("***@***") || FOOTER.test(line.replace(/^[> ]+/, "")));
+  const kept: { text: string; isQuote?: boolean }[] = [];
   const quoted: string[] = [];
   let isSignature = false;
   let isUnderQuote = false;
@@ -40,22 +41,36 @@ export function ownWords(comment: string): OwnWords {
     isUnderQuote = line.startsWith(">") ? /[^\s>]/.test(line) : isUnderQuote && line !== "";
     // A line right under a quote renders as part of it. People type answers there, but a command must be unmistakable.
     if (line.startsWith(">") || ((isUnderQuote || wasCode.has(line)) && /^[/／]/.test(line))) {
-      quoted.push((lines[index] ?? "").replace(/^[>\s]+/, ""));
+      const text = lines[index] ?? "";
+      quoted.push(text.replace(/^[>\s]+/, ""));
+      const above = kept.at(-1);
+      if (above?.isQuote) above.text += `\n${text}`;
+      else kept.push({ text, isQuote: true });
     } else if (attribution > 0 && hasQuoteMarks) {
       index += attribution - 1;
+      isMail = true;
     } else if ((isMail && attribution > 0) || startsQuotedMail(ahead)) {
       quoted.push(lines.slice(index + attribution).join("\n"));
       break;
     } else {
       isSignature ||= isMail && line === "--";
-      if (!isSignature) own.push(lines[index] ?? "");
+      if (!isSignature) kept.push({ text: lines[index] ?? "" });
     }
   }
-  const last = own.findLastIndex((line) => line.trim() !== "");
-  const isSigned = SIGNATURE.test(own[last]?.trim() ?? "") && own.slice(0, last).some(Boolean);
-  const words = cleanIncoming(own.slice(0, isSigned ? last : last + 1).join("\n"));
+  const words = joined(kept.filter(({ isQuote }) => !isQuote));
+  // Cord's posts are known by the commands that they name.
+  const shown = kept.filter(({ text, isQuote }) => !isQuote || !(isMail || /[/／]cord\b/i.test(text)));
+  const withQuotes = shown.some(({ isQuote }) => isQuote) ? joined(shown) : words;
+  return { words, quoted: quoted.join("\n").trim(), withQuotes };
+}
+
+function joined(parts: { text: string }[]): string {
+  const lines = parts.map(({ text }) => text);
+  const last = lines.findLastIndex((line) => line.trim() !== "");
+  const isSigned = SIGNATURE.test(lines[last]?.trim() ?? "") && lines.slice(0, last).some(Boolean);
+  const text = cleanIncoming(lines.slice(0, isSigned ? last : last + 1).join("\n"));
   // Indentation stays, because it can make the first line code.
-  return { words: words.replace(/^(?:[ \t]*\n)+|^ {1,3}(?! )/, "").trimEnd(), quoted: quoted.join("\n").trim() };
+  return text.replace(/^(?:[ \t]*\n)+|^ {1,3}(?! )/, "").trimEnd();
 }
 
 function fencedLines(source: string): Set<number> {

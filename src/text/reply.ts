@@ -12,6 +12,8 @@ const ADDRESSES_SOMEONE = new RegExp(
   String.raw`^(?:(?:hey|hi|cc|ping)\W{1,3})?${MENTION}|(?:^|\s)(?:cc:? ${MENTION}|${MENTION}[^@\n]{0,200}[?？؟])`,
   "iu",
 );
+/** Only a name, as in an answer to "Who?". */
+const NAMES_SOMEONE = new RegExp(`^${MENTION}\\.?$`, "iu");
 const MIN_QUOTE_CHARS = 4;
 
 /** Numbers, unless an option's own text could be taken for one. */
@@ -43,9 +45,9 @@ export function readReply({ words, quoted, writtenAt, questions }: Reply): Readi
   // GitHub gives whole seconds, so a reply in the same second as the question counts.
   const asked = questions.filter(({ askedAt }) => Math.floor(askedAt / 1000) <= Math.floor(writtenAt / 1000));
   const isQuoting = quoted.trim() !== "";
+  const isAside = ADDRESSES_SOMEONE.test(words.trim()) && !NAMES_SOMEONE.test(words.trim());
   const answerable = (isQuoting ? quotedQuestions(quoted, asked) : asked).filter(
-    ({ options, mine }) =>
-      matchOption(words, options) !== undefined || ((mine || isQuoting) && !ADDRESSES_SOMEONE.test(words.trim())),
+    ({ options, mine }) => matchOption(words, options) !== undefined || ((mine || isQuoting) && !isAside),
   );
   const named = answerable.filter(({ options }) => matchingTexts(words, options).length > 0);
   const [question, ...others] = named.length === 1 ? named : answerable;

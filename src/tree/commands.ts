@@ -13,7 +13,15 @@ export interface Start {
 
 /** Surfaces check who may send these. The tree gives a person authority over all of it. */
 export type PersonCommand =
-  | { type: "answer"; node: NodeId; by: Person; text: string; attachments?: Attachment[]; change?: boolean }
+  | {
+      type: "answer";
+      node: NodeId;
+      by: Person;
+      text: string;
+      attachments?: Attachment[];
+      attachedText?: string;
+      change?: boolean;
+    }
   /** Guidance for an unfinished node, or a follow-up for a finished one. `commit` moves the tree to newer code. */
   | { type: "guide"; node: NodeId; by: Person; text: string; attachments?: Attachment[]; commit?: string }
   | { type: "stop"; node: NodeId; reason: string }

@@ -73,10 +73,11 @@ function excerpt(node: Node, text: string, maxChars: number): string {
 
 function outcomeText(node: Node): string {
   if (node.state !== "complete") return node.reason ?? "";
-  if (node.kind !== "ask") return node.result ?? "";
+  const result = [node.result, node.attachedText].filter(Boolean).join("\n\n");
+  if (node.kind !== "ask") return result;
   const byDefault =
     node.question?.answeredBy === "default" ? "\n(Nobody answered in time, so this is the default.)" : "";
-  return `Question: ${node.goal}\nAnswer: ${node.result}${byDefault}`;
+  return `Question: ${node.goal}\nAnswer: ${result}${byDefault}`;
 }
 
 function outcomeOf(node: Node, maxChars: number): string {

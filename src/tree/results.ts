@@ -5,9 +5,21 @@ import type { Node, Returns } from "./types.ts";
 export const YES = "Yes";
 export const NO = "No";
 
-/** Only a clear yes approves. Anything else, such as "yes, but…", is passed on as written and approves nothing. */
+const ASSENT =
+  /\b(?:y|yes|yep|yeah|sure|approved?|lgtm|ok|okay|(?:looks|sounds) good(?: to me)?|go ahead|go for it|do it|proceed)\b|👍\p{Emoji_Modifier}?|:(?:\+1|thumbsup):|\+1/giu;
+const DISSENT =
+  /^[\s*_]*(?:(?:no|nope|not (?:yet|now)|reject(?:ed)?|declined?|den(?:y|ied))(?![\p{L}\d-])(?! (?:problem|objection|worr|concern|issue|change))|n[\s*_.!]*$|👎|:-1:|-1\b)/iu;
+
+/** Only a clear yes approves: "yes, but…" does not. */
 export function isYes(text: string): boolean {
-  return /^[\s*_]*(y|yes|yes,? please|approved?|lgtm|ok|okay|go ahead|👍)[\s*_.!]*$/iu.test(text);
+  const plain = text.replace(/[*_]/g, " ");
+  const rest = plain.replace(ASSENT, "");
+  return rest !== plain && rest.replace(/please|thanks|thank you|[\s.,!]/gi, "") === "";
+}
+
+/** A no may go on to give its reason. */
+export function isNo(text: string): boolean {
+  return DISSENT.test(text);
 }
 
 export function isDeclined(node: Node): boolean {

@@ -4,7 +4,7 @@ import { pause, requireUnfinished, resume } from "./control.ts";
 import { type Draft, Refusal } from "./draft.ts";
 import { deadEnd, finish, finishQuestion, releaseHolds } from "./lifecycle.ts";
 import { reopen, supersede } from "./redo.ts";
-import { isYes, YES } from "./results.ts";
+import { isNo, isYes, YES } from "./results.ts";
 import { isCordsOwn, isFinished } from "./tree.ts";
 import { type Node, type Person, ROOT } from "./types.ts";
 
@@ -31,7 +31,7 @@ export function steer(draft: Draft, command: PersonCommand): void {
   }
 }
 
-function answer(draft: Draft, node: Node, { text, by, attachments, change }: Of<"answer">): void {
+function answer(draft: Draft, node: Node, { text, by, attachments, attachedText, change }: Of<"answer">): void {
   if (!node.question) throw new Refusal(`${node.name} is not a question.`);
   const result = node.returns === "approval" && isYes(text) ? YES : text.trim();
   if (!result) throw new Refusal("The answer is empty.");
@@ -49,9 +49,14 @@ function answer(draft: Draft, node: Node, { text, by, attachments, change }: Of<
     decideBudget(draft, node, result, by);
     return;
   }
+  if (node.returns === "approval" && result !== YES && !isNo(result)) {
+    throw new Refusal(
+      "That is not a clear yes or no, so the question is still open. Answer yes, or no and what to change.",
+    );
+  }
   const isChoice = result === YES || isCordsOwn(node) || node.question.options.includes(result);
-  if (!isChoice || attachments?.length) hear(draft, by);
-  draft.update(node.id, { attachments });
+  if (!isChoice || attachments?.length || attachedText) hear(draft, by);
+  draft.update(node.id, { attachments, attachedText: attachedText || undefined });
   finishQuestion(draft, node, result, by);
   if (isCordsOwn(node)) releaseHolds(draft);
 }

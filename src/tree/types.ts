@@ -51,6 +51,8 @@ export interface Repository {
   name: string;
   commit: string;
   private: boolean;
+  /** Its settings name who may start or answer, which no other surface can check. */
+  restricted?: boolean;
 }
 
 export interface Header {
@@ -85,6 +87,8 @@ export interface Node {
   goal: string;
   prompt: string;
   attachments?: Attachment[];
+  /** Text files that came with the answer. Only models are shown them. */
+  attachedText?: string;
   tier: Tier;
   returns: Returns;
   schema?: Record<string, unknown>;

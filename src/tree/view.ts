@@ -1,5 +1,15 @@
 import { dependenciesOf, isCordsOwn, isFinished, type Tree } from "./tree.ts";
-import type { Node } from "./types.ts";
+import type { Node, State } from "./types.ts";
+
+const MARKS: Record<State, string> = {
+  pending: "○",
+  active: "●",
+  waiting: "●",
+  paused: "‖",
+  complete: "✓",
+  failed: "✗",
+  cancelled: "⊘",
+};
 
 export function toMicros(dollars: number): number {
   return Math.round(dollars * 1e6);
@@ -21,6 +31,10 @@ export function cut(text: string, maxChars: number): string {
 
 export function titleOf(node: { goal: string }): string {
   return (node.goal.trimStart().split("\n", 1)[0] ?? "").trim();
+}
+
+export function markOf(node: Node): string {
+  return node.question && node.state === "waiting" ? "?" : MARKS[node.state];
 }
 
 /** The tree in reading order. */

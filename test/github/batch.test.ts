@@ -166,10 +166,10 @@ test("a declined batch can be revised, and an applied one is the last, even on a
     byNode({ root: [first!, [second!, second!], repeat, [second!, third], repeat] }),
   );
   await cord.said(issue, "Go away");
-  await cord.maintainer.comment(issue, "Be kinder");
+  await cord.maintainer.comment(issue, "No, be kinder");
   await cord.maintainer.tick(await cord.said(issue, "Thank you"), "Yes");
   await cord.said(issue, "### Answer");
-  expect(JSON.stringify(cord.claude.requests[1]!.body)).toContain("They said: Be kinder");
+  expect(JSON.stringify(cord.claude.requests[1]!.body)).toContain("They said: No, be kinder");
 
   await cord.maintainer.comment(issue, "/cord Do it all again");
   await cord.said(issue, "This tree has had its one batch");

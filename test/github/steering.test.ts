@@ -47,7 +47,7 @@ test("help, status, a slip and a refusal each get a reply and cost nothing", asy
     .map(({ body }) => body.split("\n")[0]);
   expect(replies).toEqual([
     "- `/cord status`: show where things stand",
-    "Did you mean `/cord stop`? Nothing was done.",
+    "Did you mean `/cord stop`? Nothing was done. If so, send that as a new comment or message.",
     "A tree's budget can be at most $50.00 here.",
     expect.stringContaining("Give the total in dollars"),
     expect.stringContaining("No task is named `nothing`"),

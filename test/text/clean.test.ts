@@ -19,6 +19,11 @@ test.each([
   ["```js SECRET\nx\n```", "```js\nx\n```"],
   ["a\u{E0041}\u202E\u200B\u200D&#xE0041;&zwnj;b😀\uFE0F\uFE01\uFE02", "ab😀\uFE0F"],
   ["a <!\u200B-- b --> c", "a  c"],
+  ['a <a href="/SECRET"> <b></b></a> <a href="SECRET words">b</a>', "a <a> <b></b></a> <a>b</a>"],
+  ["a [ ](/SECRET)[&nbsp;](/SECRET) [.](<SECRET words>) ![](<SECRET words>)", "a  [.](<>) ![](<>)"],
+  ["a $x\\phantom{{SECRET} SECRET}$ $`y%SECRET`$", "a $x$ $`y`$"],
+  ["$$\nx % SECRET\n$$\n\n```math\ny % SECRET\n```", "$$\nx \n$$\n\n```math\ny \n```"],
+  ["```mermaid\ngraph LR\n%% SECRET\naccDescr: SECRET\nA-->B\n```", "```mermaid\ngraph LR\n\n\nA-->B\n```"],
   ["\uFEFFa\r\nb", "a\nb"],
 ])("removes what is hidden in %j", (markdown, cleaned) => {
   expect(cleanIncoming(markdown)).toBe(cleaned);
@@ -28,6 +33,7 @@ test.each([
   "👩‍👩‍👧 ❤️‍🔥 👩🏽‍💻 1️⃣ 🇯🇵 🏴\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F} می\u200Cخواهم क्\u200Dष",
   "```html\n<!-- shown -->\n```\n`<!-- shown --> &#8203;`",
   "*  odd   __spacing__ &amp; a < b[^1] [Docs][d]\n\n[^1]: note\n\n[D]: /u",
+  'From $5, 10% off, to $50. `echo $a%b$` $5\\%$ <a href="/u"><img src="/i"></a> [![](/i)](/u)',
   "<details><summary>Log</summary>\n\ntext\n\n</details>",
 ])("leaves %j alone", (markdown) => {
   expect(cleanIncoming(markdown)).toBe(markdown);

@@ -27,6 +27,17 @@ test.each([
   ["/cord shorter", { kind: "guidance" }],
   ["/cord stpo", { kind: "mistyped", suggestion: "/cord stop" }],
   ["/cord budgt 10", { kind: "mistyped", suggestion: "/cord budget 10" }],
+  ["/cord please stop", { kind: "stop" }],
+  ["/cord stop it now", { kind: "stop" }],
+  ["/cord please answer in French", { kind: "guidance" }],
+  ["/cord cancel the nightly job in CI", { kind: "guidance" }],
+  ["/cord Abort!", { kind: "mistyped", suggestion: "/cord stop" }],
+  ["/cord halt audit", { kind: "mistyped", suggestion: "/cord stop audit" }],
+  ["/cord continue", { kind: "mistyped", suggestion: "/cord resume" }],
+  ["/cord thanks, now add tests", { kind: "guidance" }],
+  ["/cord add tests\n/cord and docs", { kind: "guidance" }],
+  ["/cord add tests\n/cord budget 10", { kind: "crowded" }],
+  ["/cord answer how Type this:\n```\n/cord stop\n```", { kind: "answer" }],
   ["/crod stop", { kind: "mistyped", suggestion: "/cord stop" }],
 ])("reads %j", (words, command) => {
   expect(parseCommand(words)).toMatchObject(command);

@@ -43,7 +43,7 @@ test.each([
   "From: REST\nTo: GraphQL\nWhen: 2027",
   "Sent from my iPhone",
 ])("an ordinary comment keeps all its words: %j", (comment) => {
-  expect(ownWords(comment)).toEqual({ words: comment, quoted: "" });
+  expect(ownWords(comment)).toEqual({ words: comment, quoted: "", withQuotes: comment });
 });
 
 test.each(["2", "2.", " 1k-10K ", "**1K–10K**", "２", "٢", "Option 2", "2) 1K - 10K", "2 <!-- hidden -->"])(

@@ -98,7 +98,7 @@ describe("planning", () => {
     world.person("answer", "plan", { text: "No, look at the logs first" });
     world.turn("root", spawn("logs"), complete());
     expect(world.told("root")).toContain("look at the logs first");
-    world.person("answer", "plan-2", { text: "lgtm" });
+    world.person("answer", "plan-2", { text: "Looks good, go ahead" });
     expect(world.states()).toMatchObject({ a: "cancelled", logs: "active" });
   });
 });
