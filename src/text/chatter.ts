@@ -1,4 +1,4 @@
-const REACTION = /[\p{Extended_Pictographic}\p{Emoji_Modifier}]|\u200D|\uFE0F|:[\w+-]{1,40}:|\+1(?!\S*\d)|@cord\b/giu;
+const REACTION = /[\p{Extended_Pictographic}\p{Emoji_Modifier}]|\u200D|\uFE0F|:[\w+-]{1,40}:|\+1(?!\d)|@cord\b/giu;
 const THANKS =
   /\b(?:(?:(?:ok|okay|great|nice|perfect|many),? )?(?:thanks?(?: you)?|thx|ty|cheers)(?: (?:a lot|so much|very much))?(?:,? cord)?)\b/gi;
 const LATER =
