@@ -1,5 +1,7 @@
 import { type DestinationStream, destination, type Logger, pino } from "pino";
+import { secretsOf } from "./mcp/config.ts";
 import type { Env } from "./runtime/env.ts";
+import type { Settings } from "./settings.ts";
 
 const HIDDEN = "[secret]";
 const SECRET_NAME = /(KEY|TOKEN|SECRET|PASSWORD)$|^WEBHOOK_PROXY_URL$/i;
@@ -14,10 +16,17 @@ const SECRET_SHAPES = [
   /(?<=:\/\/[^\s"/:@]{0,200}:)[^\s"/]+(?=@)/g,
 ];
 
-function scrubberFor(env: Env): (line: string) => string {
-  const secrets = Object.keys(env)
-    .filter((name) => SECRET_NAME.test(name))
-    .map((name) => env[name]?.trim() ?? "")
+/** The secrets that the operator gave, in the environment or in the file that CORD_CONFIG names. */
+export function secretsIn(env: Env, { providers = {}, mcpServers = {} }: Partial<Settings> = {}): string[] {
+  return [
+    ...Object.entries(env).flatMap(([name, value = ""]) => (SECRET_NAME.test(name) ? value.trim() : [])),
+    ...Object.values(providers).flatMap(({ apiKey }) => apiKey ?? []),
+    ...Object.values(mcpServers).flatMap(secretsOf),
+  ];
+}
+
+function scrubberFor(given: string[]): (line: string) => string {
+  const secrets = given
     .filter((value) => value.length >= SHORTEST_SECRET_CHARS)
     .flatMap((value) => [JSON.stringify(value).slice(1, -1), encodeURIComponent(value)])
     .sort((a, b) => b.length - a.length);
@@ -25,12 +34,12 @@ function scrubberFor(env: Env): (line: string) => string {
 }
 
 /** JSON lines on stderr. An error is reduced to its words, because clients hang requests and keys on theirs. */
-export function createLog(level: string, env: Env = {}, stream: DestinationStream = destination(2)): Logger {
+export function createLog(level: string, secrets: string[] = [], stream: DestinationStream = destination(2)): Logger {
   const withoutQueries = (text?: string): string | undefined => text?.replace(/(https?:\/\/[^\s?]+)\?\S+/g, "$1");
   const err = (error: Error): object => ({
     type: error?.name,
     message: withoutQueries(error?.message ?? String(error)),
     stack: withoutQueries(error?.stack),
   });
-  return pino({ level, base: undefined, serializers: { err }, hooks: { streamWrite: scrubberFor(env) } }, stream);
+  return pino({ level, base: undefined, serializers: { err }, hooks: { streamWrite: scrubberFor(secrets) } }, stream);
 }

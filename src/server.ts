@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { z } from "zod";
 import { SERVER_LANE } from "./database.ts";
 import { createEngine, type Engine, type EngineOptions } from "./engine.ts";
-import { createLog } from "./log.ts";
+import { createLog, secretsIn } from "./log.ts";
 import { type Env, parseEnv, SettingsError } from "./runtime/env.ts";
 import type { ServedSurface, Services } from "./runtime/surface.ts";
 import { readSettings } from "./settings.ts";
@@ -59,7 +59,7 @@ export async function attachSurfaces(engine: Engine, env: Env, fetch?: Services[
 export async function startServer(env: Env, options: Partial<EngineOptions> = {}): Promise<Server> {
   const settings = readSettings(env);
   const { PORT, HOST, CORD_UI_TOKEN } = parseEnv(listenSchema, env);
-  const log = options.log ?? createLog(settings.logLevel ?? "info", env);
+  const log = options.log ?? createLog(settings.logLevel ?? "info", secretsIn(env, settings));
   const engine = await createEngine(settings, { lane: SERVER_LANE, ...options, log });
   const { runtime } = engine;
   const monitor = startMonitor(runtime, {

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { openStore } from "../database.ts";
-import { createLog } from "../log.ts";
+import { createLog, secretsIn } from "../log.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { SettingsError } from "../runtime/env.ts";
 import { LocalDispatcher } from "../runtime/local-dispatcher.ts";
@@ -24,7 +24,7 @@ export async function withDatabase(use: (runtime: Runtime) => Promise<void>): Pr
     throw new SettingsError(`There is no database at ${databaseUrl}. Run this where Cord runs, or set DATABASE_URL.`);
   }
   const store = await openStore(databaseUrl);
-  const log = createLog(logLevel, process.env);
+  const log = createLog(logLevel, secretsIn(process.env));
   const idle = new LocalDispatcher(store.db, "", systemClock, log);
   await use(new Runtime(store, idle, systemClock, log)).finally(() => store.db.destroy());
 }

@@ -5,7 +5,7 @@ import type { Logger } from "pino";
 import { protocolTools } from "../agent/protocol-tools.ts";
 import { openStore } from "../database.ts";
 import { createEngine, type Engine } from "../engine.ts";
-import { createLog } from "../log.ts";
+import { createLog, secretsIn } from "../log.ts";
 import { Root } from "../mcp/root.ts";
 import { createMcpServer, type Host } from "../mcp/server.ts";
 import { defaultSetup } from "../runtime/defaults.ts";
@@ -91,7 +91,7 @@ export class CheckoutHost implements Host {
 export async function mcp(words: string[]): Promise<void> {
   const env = localEnv(process.env);
   const settings = readSettings(env);
-  const log = createLog(settings.logLevel ?? "warn", env);
+  const log = createLog(settings.logLevel ?? "warn", secretsIn(env, settings));
   const host = new CheckoutHost(settings, process.cwd(), log);
   const goal = words.join(" ").trim() || undefined;
   const server = serveStdio(() => createMcpServer(protocolTools, host, goal), {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { openStore } from "../database.ts";
 import { createEngine, type Engine } from "../engine.ts";
-import { createLog } from "../log.ts";
+import { createLog, secretsIn } from "../log.ts";
 import { defaultSetup } from "../runtime/defaults.ts";
 import { type Env, SettingsError } from "../runtime/env.ts";
 import { treeIdFor } from "../runtime/runtime.ts";
@@ -78,7 +78,8 @@ export async function resume(wanted: string | undefined, flags: Flags): Promise<
 async function openEngine(env: Env, flags: Flags, lane: string): Promise<Engine> {
   return withFlags(env, flags, async (flagged) => {
     const settings = readSettings(flagged);
-    const engine = await createEngine(settings, { lane, log: createLog(settings.logLevel ?? "error", env) });
+    const log = createLog(settings.logLevel ?? "error", secretsIn(env, settings));
+    const engine = await createEngine(settings, { lane, log });
     engine.runtime.attach(checkoutSurface(folder));
     return engine;
   });

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createEngine } from "../../src/engine.ts";
-import { createLog } from "../../src/log.ts";
+import { createLog, secretsIn } from "../../src/log.ts";
 import { SettingsError } from "../../src/runtime/env.ts";
 import { readSettings } from "../../src/settings.ts";
 import { printable, renderTree } from "../../src/terminal/render.ts";
@@ -28,7 +28,10 @@ async function main(args: string[], folder: string) {
   if (!args.includes("--yes"))
     throw new SettingsError(`Nothing was spent. To start: npm run eval -- ${[...names, "--yes"].join(" ")}`);
 
-  const engine = await createEngine(settings, { lane: "eval", log: createLog("error", process.env) });
+  const engine = await createEngine(settings, {
+    lane: "eval",
+    log: createLog("error", secretsIn(process.env, settings)),
+  });
   let spentMicros = 0;
   let passed = 0;
   try {

@@ -24,7 +24,7 @@ test("the server has an inspector only with a long token, and only for those who
 
 test("metrics and logs follow a tree, and hold none of its words", async () => {
   const lines: string[] = [];
-  const cord = await startCord(script, { log: createLog("info", {}, { write: (line) => void lines.push(line) }) });
+  const cord = await startCord(script, { log: createLog("info", [], { write: (line) => void lines.push(line) }) });
   await cord.said(await cord.open("A confidential goal"), "A confidential answer.");
   await cord.idle();
   const { id, header } = (await cord.trees())[0]!;
