@@ -36,8 +36,8 @@ export async function copyDatabase(db: Db, file: string): Promise<void> {
 }
 
 /** The scopes of a tree's records, and the ids of its jobs, begin with its id. */
-function startsWithAny(column: string, treeIds: string[]): RawBuilder<boolean> {
-  return sql`substr(${sql.ref(column)}, 1, ${sql.lit(TREE_ID_CHARS)}) in (${sql.join(treeIds)})`;
+function treeIdIn(column: string): RawBuilder<string> {
+  return sql`substr(${sql.ref(column)}, 1, ${sql.lit(TREE_ID_CHARS)})`;
 }
 
 function* steps(treeIds: string[]): Generator<string[]> {
@@ -64,11 +64,37 @@ export function deleteTrees(store: Store, before: number, treeIds: string[]): Pr
     for (const table of ["entries", "nodes", "command_keys", "setups"] as const) {
       await db.deleteFrom(table).where("tree_id", "in", ids).execute();
     }
-    await db.deleteFrom("records").where(startsWithAny("scope", ids)).execute();
-    await db.deleteFrom("jobs").where(startsWithAny("id", ids)).execute();
+    await db.deleteFrom("records").where(treeIdIn("scope"), "in", ids).execute();
+    await db.deleteFrom("jobs").where(treeIdIn("id"), "in", ids).execute();
     await db.deleteFrom("trees").where("id", "in", ids).execute();
     return ids.length;
   });
+}
+
+/**
+ * A request that started no tree, such as `/cord help` in Slack, still leaves records under the id that its tree would
+ * have had. Records bear no time, so they go once the last post made for them is old, and stay if none was tried.
+ */
+async function deleteTreelessRecords(db: Db, before: number): Promise<void> {
+  const rows = await db
+    .selectFrom("records")
+    .select(["scope", "value"])
+    .where(sql`substr(scope, ${sql.lit(TREE_ID_CHARS + 1)}, 1)`, "=", "/")
+    .where(({ not, exists, selectFrom }) =>
+      not(exists(selectFrom("trees").select("id").where("id", "=", treeIdIn("scope")))),
+    )
+    .execute();
+  const requests = new Map<string, { scopes: Set<string>; triedAt: number }>();
+  for (const { scope, value } of rows.filter(({ scope }) => /^[0-9a-f]+\//.test(scope))) {
+    const id = scope.slice(0, TREE_ID_CHARS);
+    const { scopes = new Set<string>(), triedAt = 0 } = requests.get(id) ?? {};
+    requests.set(id, { scopes: scopes.add(scope), triedAt: Math.max(triedAt, JSON.parse(value)?.triedAt ?? 0) });
+  }
+  const old = [...requests.values()].filter(({ triedAt }) => triedAt > 0 && triedAt < before);
+  // By scope and not by id, so that a proposal which is being confirmed just now keeps what it has since posted.
+  for (const scopes of old.map(({ scopes }) => [...scopes])) {
+    await givingWay(() => db.deleteFrom("records").where("scope", "in", scopes).execute());
+  }
 }
 
 /** A blob counts as needed if its hash is written anywhere in a tree, or in a needed blob, as a snapshot's files are. */
@@ -83,7 +109,7 @@ async function neededBlobs(db: Db): Promise<Set<string>> {
     note(await db.selectFrom("nodes").select("node as text").where("tree_id", "in", ids).execute());
     const entries = db.selectFrom("entries").select("entry as text").where("tree_id", "in", ids);
     note(await entries.where("entry", "like", '%"blob":%').execute());
-    note(await db.selectFrom("records").select("value as text").where(startsWithAny("scope", ids)).execute());
+    note(await db.selectFrom("records").select("value as text").where(treeIdIn("scope"), "in", ids).execute());
   }
   for (const hash of needed)
     note(await db.selectFrom("blobs").select("bytes as text").where("hash", "=", hash).execute());
@@ -119,6 +145,7 @@ export async function pruneBefore(store: Store, before: number): Promise<{ trees
   for (const ids of steps(await prunableTrees(store, before))) {
     trees += await givingWay(() => deleteTrees(store, before, ids));
   }
+  await deleteTreelessRecords(db, before);
   await db.deleteFrom("events").where("payload", "is", null).where("received_at", "<", before).execute();
   await db.deleteFrom("spend").where("day", "<", dayOf(before)).where("reserved_micros", "=", 0).execute();
   return { trees, blobs: await deleteUnneededBlobs(db, before) };

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { treeScope } from "../../src/runtime/records.ts";
-import { deleteTrees, prunableTrees } from "../../src/store/maintenance.ts";
+import { deleteTrees, prunableTrees, pruneBefore } from "../../src/store/maintenance.ts";
 import { ask, complete, EXAMPLE_GOAL, exampleTree } from "../fakes/script.ts";
 import { testDatabaseUrl } from "../support/database.ts";
 import { scratchFolder, startEngine } from "../support/engine.ts";
@@ -121,4 +121,28 @@ test("a tree stays if it is reopened after being chosen, or has a call in flight
   const inFlight = JSON.stringify({ ...header, reservedMicros: 1 });
   await db.updateTable("trees").set({ header: inFlight }).where("id", "=", paying.id).execute();
   expect(await deleteTrees(runtime.store, LONG_AGO + 1, chosen)).toBe(0);
+});
+
+test("a request that started no tree goes once its last post is old, and stays if its age is unknown", async () => {
+  const { cord, runtime, db } = await server();
+  const waiting = await cord.start("Wait");
+  await waiting.question();
+  const [old, retried, unposted] = ["a", "b", "c"].map((digit) => digit.repeat(16));
+  const shapedLikeAnId = "github:123456#78";
+  const save = (id, owner, value) => runtime.records.set(treeScope(id, `test-${owner}`), "key", value);
+  for (const id of [old, retried, unposted, shapedLikeAnId, waiting.id]) {
+    await save(id, "proposal", { goal: "Someone's words" });
+    if (id !== unposted) await save(id, "posted", { triedAt: LONG_AGO });
+  }
+  await save(retried, "again", { triedAt: Date.now() });
+  const scopes = async () => {
+    const rows = await db.selectFrom("records").select("scope").where("scope", "like", "%/test-%").execute();
+    return rows.map(({ scope }) => scope).sort();
+  };
+  const others = (await scopes()).filter((scope) => !scope.startsWith(old!));
+
+  await pruneBefore(runtime.store, LONG_AGO + 1);
+
+  expect(others).toHaveLength(8);
+  expect(await scopes()).toEqual(others);
 });
