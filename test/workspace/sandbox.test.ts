@@ -188,6 +188,12 @@ describe("in the sandbox", { timeout: 30_000 }, () => {
     expect([allowed.requests.length, other.requests.length]).toEqual([2, 0]);
   });
 
+  test("set-up runs on the commit that it is given, and the command on the pinned one", async () => {
+    const setupOn = repository({ ...files, tool: { script: "echo first commit\n" } }).source;
+    const options = { setup: "./tool > setup.log", setupOn: { ...setupOn, key: "repository@first" } };
+    expect((await project().run("cat setup.log; ./tool", options)).output).toBe("first commit\ntool\n");
+  });
+
   test("a failed set-up is reported beside the command's output", async () => {
     const { output } = await project().run("echo ran", { setup: "echo broken; exit 2" });
     expect(output).toBe("ran\n\n[The set-up command failed with exit code 2:\nbroken\n]");
