@@ -73,7 +73,7 @@ export function batchQuestion(changes: Change[], knownLabels: string[]): string 
     `Apply these changes to ${issues(changes.length)}?`,
     `The batch ${new Intl.ListFormat("en-GB").format(counts)}.${created.length > 0 ? ` It creates new labels: ${names(created)}.` : ""}`,
     rows.join("\n"),
-    "Approving needs write access, and applies exactly this table, once. An issue that changes before its turn is skipped. For a different batch, reply with what to change.",
+    "Approving needs write access, and applies exactly this table, once. An issue that changes before its turn is skipped. For a different batch, reply no and what to change.",
   ].join("\n\n");
   const safe = question.length > MAX_TABLE_CHARS ? question : safeMarkdown(question);
   if (safe.length > MAX_TABLE_CHARS || safe.startsWith("```")) {

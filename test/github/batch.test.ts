@@ -95,7 +95,7 @@ test("the table shows everything that will be written, as text", async () => {
     | #2 Export 2 fails when the report has more than one page of results | Needs info |  |  | _Same as for #1_ |
     | #3 Export 3 fails when the report has more than one page of results |  | new | not planned |  |
 
-    Approving needs write access, and applies exactly this table, once. An issue that changes before its turn is skipped. For a different batch, reply with what to change."
+    Approving needs write access, and applies exactly this table, once. An issue that changes before its turn is skipped. For a different batch, reply no and what to change."
   `);
   const shown = marked.parse(question.body, { async: false });
   expect(shown.match(/<td>/g)).toHaveLength(15);
