@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import { mcpServersSchema } from "./mcp/config.ts";
-import { providersSchema } from "./models/models.ts";
+import { providerName, providersSchema } from "./models/models.ts";
 import { pricesSchema } from "./models/prices.ts";
 import { type Env, parseEnv, SettingsError } from "./runtime/env.ts";
 import { toMicros } from "./tree/view.ts";
@@ -109,7 +109,7 @@ export interface Settings extends StorageSettings, z.infer<typeof configSchema> 
 export function readSettings(env: Env): Settings {
   const values = parseEnv(envSchema, env);
   const { CORD_MODEL: standard, ANTHROPIC_API_KEY: apiKey } = values;
-  const isClaude = (model: string): boolean => !model.includes("/");
+  const isClaude = (model: string): boolean => providerName(model) === undefined;
   const models = {
     standard,
     fast: values.CORD_MODEL_FAST ?? (isClaude(standard) ? "claude-haiku-5-5" : standard),

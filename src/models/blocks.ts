@@ -15,7 +15,7 @@ export function isBlank(block: Block): boolean {
   return block.type === "text" && !block.text.trim();
 }
 
-export function isThinking(block: Block): boolean {
+function isThinking(block: Block): boolean {
   return block.type === "thinking" || block.type === "redacted_thinking";
 }
 

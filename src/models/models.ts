@@ -11,7 +11,7 @@ export const providersSchema = z.record(
   z.string().regex(/^[\w.-]+$/, "A provider's name may hold only letters, digits, dots, dashes and underscores"),
   z.strictObject({ baseUrl: z.url({ protocol: /^https?$/ }), apiKey: z.string().trim().min(1).optional() }),
 );
-export type Providers = z.infer<typeof providersSchema>;
+type Providers = z.infer<typeof providersSchema>;
 
 export interface ModelsOptions {
   claude?: ClaudeSettings;

@@ -68,17 +68,9 @@ export async function startGuide(env: Env): Promise<Guide> {
   async function review(request: IncomingMessage): Promise<Reply> {
     const typed = Object.fromEntries(new URLSearchParams(String(await readBody(request, { limit: MAX_FORM_BYTES }))));
     const { data, error } = answersSchema.safeParse(typed);
-    if (error)
-      return [
-        400,
-        formPage(
-          typed,
-          asksForKey,
-          error.issues.map(({ message }) => message),
-        ),
-      ];
-    const problems = asksForKey ? await keyProblems(data.modelKey) : [];
-    if (problems.length > 0) return [400, formPage(typed, asksForKey, problems)];
+    const problems = error?.issues.map(({ message }) => message) ?? [];
+    if (data && asksForKey) problems.push(...(await keyProblems(data.modelKey)));
+    if (!data || problems.length > 0) return [400, formPage(typed, asksForKey, problems)];
     answers = data;
     const { organisation, webhookUrl } = data;
     const action = `${webUrl}${organisation && `/organizations/${organisation}`}/settings/apps/new?state=${state}`;

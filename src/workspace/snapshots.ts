@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { Blobs, Head, Mode } from "./types.ts";
 
 /** How files differ from the pinned commit. `null` is a deleted file. */
-export type Overlay = Map<string, Entry | null>;
+type Overlay = Map<string, Entry | null>;
 
-export interface Entry {
+interface Entry {
   blob: string;
   mode: Mode;
   sizeBytes: number;
