@@ -1,11 +1,11 @@
 import type { Models } from "../models/types.ts";
 import { parseNodeJobId } from "../runtime/jobs.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { Slots } from "../runtime/slots.ts";
 import { Deferred } from "../runtime/surface.ts";
 import type { ToolSource } from "../runtime/tool.ts";
 import { fileTools, type Sandbox, type WorkspaceOf } from "./file-tools.ts";
 import { protocolTools } from "./protocol-tools.ts";
-import { Slots } from "./slots.ts";
 import { Toolbox } from "./toolbox.ts";
 import { type Equipment, Turns } from "./turn.ts";
 import { Warming } from "./warming.ts";

@@ -1,11 +1,11 @@
 import { availableParallelism } from "node:os";
 import { z } from "zod";
+import { Slots } from "../runtime/slots.ts";
 import { defineTool, type Tool, type ToolContext, type ToolSource } from "../runtime/tool.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Output, Repository } from "../tree/types.ts";
 import type { Head } from "../workspace/types.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import { Slots } from "./slots.ts";
 
 /** By default at the tree's pinned commit. */
 export type WorkspaceOf = (tree: Tree, repository?: Repository) => Workspace;

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { type Block, ModelError, type ModelSpec, type Models, type Reply } from "../models/types.ts";
 import type { Outcome, Runtime } from "../runtime/runtime.ts";
+import type { Slots } from "../runtime/slots.ts";
 import type { Act, Command, Problem, Tariff, Turn } from "../tree/commands.ts";
 import { turnOf } from "../tree/conversation.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Node, NodeId } from "../tree/types.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { mergeArriving } from "./merge.ts";
-import type { Slots } from "./slots.ts";
 import { protocolCalls, runCalls } from "./tool-calls.ts";
 import type { SizedPreamble, Toolbox } from "./toolbox.ts";
 import { Transcript } from "./transcript.ts";

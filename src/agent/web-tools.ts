@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { ModelError, type Models } from "../models/types.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Slots } from "../runtime/slots.ts";
 import { Deferred } from "../runtime/surface.ts";
 import { defineTool, type ToolContext, ToolError, type ToolSource } from "../runtime/tool.ts";
 import { turnOf } from "../tree/conversation.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Output } from "../tree/types.ts";
-import type { Slots } from "./slots.ts";
 
 const MAX_SOURCES = 5;
 

@@ -3,12 +3,15 @@ import type { Clock } from "../runtime/clock.ts";
 import type { Defaults } from "../runtime/defaults.ts";
 import { SettingsError } from "../runtime/env.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { Slots } from "../runtime/slots.ts";
 import type { Services } from "../runtime/surface.ts";
 import { Refusal } from "../tree/draft.ts";
 import { type HttpError, Installation, type Repo, type RepoRef } from "./client.ts";
 import type { GitHubSettings } from "./settings.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
+/** Starting a tree makes up to ten requests together, and GitHub allows an installation 100. */
+const EVENTS_AT_ONCE = 8;
 const NAMES = "github/names";
 
 /** The GitHub App: who Cord is there, and its way into each repository. */
@@ -19,6 +22,7 @@ export class App {
   readonly probot: Probot;
   readonly fetch: typeof fetch;
   private readonly installations: Map<number, Installation> = new Map();
+  private readonly slots: Map<number, Slots> = new Map();
   private login?: string;
 
   constructor(
@@ -64,6 +68,12 @@ export class App {
       });
     this.installations.set(id, installation);
     return installation;
+  }
+
+  eventSlots(installation: number): Slots {
+    const slots = this.slots.get(installation) ?? new Slots(EVENTS_AT_ONCE);
+    this.slots.set(installation, slots);
+    return slots;
   }
 
   repo(ref: RepoRef, signal?: AbortSignal): Repo {

@@ -11,8 +11,11 @@ import { commentLookup } from "./posts.ts";
 import { startFromLabel } from "./start.ts";
 
 export async function onEvent(app: App, { id, payload }: StoredEvent, signal: AbortSignal): Promise<void> {
+  const event = payload as Event;
+  const handle = (): Promise<void> => route(app, event, id, signal);
   try {
-    await route(app, payload as Event, id, signal);
+    // Kinds take turns, so that a stop does not queue behind a mass labelling.
+    await ("repo" in event ? app.eventSlots(event.repo.installation).run(event.kind, signal, handle) : handle());
   } catch (error) {
     if (!(error instanceof Rejected)) throw error;
     app.runtime.log.warn({ err: error, event: id }, "Dropped an event, because GitHub refused what it needs");

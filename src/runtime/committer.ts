@@ -8,6 +8,9 @@ import type { Clock } from "./clock.ts";
 import { currentFence, type Fence } from "./fence.ts";
 import type { Dispatcher, Job } from "./jobs.ts";
 
+const GATHER_LIMIT = 64;
+const QUIET_TURNS = 2;
+
 interface Queued {
   submission?: Submission;
   fence?: Fence;
@@ -56,12 +59,22 @@ export class Committer {
 
   private async drain(): Promise<void> {
     do {
-      await setImmediate();
+      await this.gather();
       const items = this.queue;
       this.queue = [];
       await this.commit(items);
     } while (this.queue.length > 0);
     this.draining = undefined;
+  }
+
+  /** Waits while writes keep coming, as in a burst of webhooks. A new connection takes a few turns to bring one. */
+  private async gather(): Promise<void> {
+    let quietTurns = 0;
+    do {
+      const before = this.queue.length;
+      await setImmediate();
+      quietTurns = this.queue.length > before ? 0 : quietTurns + 1;
+    } while (quietTurns < QUIET_TURNS && this.queue.length < GATHER_LIMIT);
   }
 
   private async commit(items: Queued[]): Promise<void> {

@@ -1,13 +1,13 @@
-/** Limits how much runs at once. Trees take turns, so a wide one cannot crowd out the rest. */
+/** Limits how much runs at once. Parties, such as trees, take turns, so a busy one cannot crowd out the rest. */
 export class Slots {
   /** A Map keeps its keys in order, and that order is the rota. */
   private readonly waiting: Map<string, Set<() => void>> = new Map();
 
   constructor(private free: number) {}
 
-  async run<Value>(treeId: string, signal: AbortSignal, work: () => Promise<Value>): Promise<Value> {
+  async run<Value>(party: string, signal: AbortSignal, work: () => Promise<Value>): Promise<Value> {
     if (this.free > 0) this.free--;
-    else await this.wait(treeId, signal);
+    else await this.wait(party, signal);
     try {
       return await work();
     } finally {
@@ -15,10 +15,10 @@ export class Slots {
     }
   }
 
-  private wait(treeId: string, signal: AbortSignal): Promise<void> {
+  private wait(party: string, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    const queue = this.waiting.get(treeId) ?? new Set();
-    this.waiting.set(treeId, queue);
+    const queue = this.waiting.get(party) ?? new Set();
+    this.waiting.set(party, queue);
     return new Promise((resolve, reject) => {
       const leave = (): void => {
         queue.delete(enter);
@@ -34,12 +34,12 @@ export class Slots {
   }
 
   private passOn(): void {
-    for (const [treeId, queue] of this.waiting) {
-      this.waiting.delete(treeId);
+    for (const [party, queue] of this.waiting) {
+      this.waiting.delete(party);
       const [enter] = queue;
       if (!enter) continue;
       queue.delete(enter);
-      if (queue.size > 0) this.waiting.set(treeId, queue);
+      if (queue.size > 0) this.waiting.set(party, queue);
       enter();
       return;
     }
