@@ -16,13 +16,19 @@ const GUARDS: [name: string, file: string, from: string, to: string, command: st
   [
     "an event is saved before it is acknowledged",
     "slack/slack.ts",
-    "await runtime.receive",
-    "void runtime.receive",
+    'await runtime.receive("slack", event)',
+    'runtime.receive("slack", event).catch(() => {})',
     simulation(),
   ],
   ["missed webhooks are caught up on", "github/catch-up.ts", "if (!latest) return;", "return;", simulation()],
   ["a call that died is charged", "agent/turn.ts", "callId: id }", "callId: id, costMicros: 0 }", simulation()],
-  ["a saved reply is not asked for again", "tree/calls.ts", "replyId: call.id, ", "", simulation()],
+  [
+    "a node goes on from its saved turns",
+    "agent/turn.ts",
+    "await this.transcript.messages(this.node)",
+    "(await this.transcript.messages(this.node)).slice(0, 1)",
+    simulation(),
+  ],
   [
     "creations keep to the allowance",
     "github/client.ts",
