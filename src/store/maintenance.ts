@@ -3,6 +3,7 @@ import { type RawBuilder, sql } from "kysely";
 import { dayOf } from "../tree/budget.ts";
 import type { Header } from "../tree/types.ts";
 import { type Db, inChunks, locked, type Store } from "./schema.ts";
+import { RECEIPTS, type SavedReceipt } from "./transact.ts";
 
 const TREE_ID_CHARS = 16;
 const TREES_PER_STEP = 50;
@@ -97,6 +98,15 @@ async function deleteTreelessRecords(db: Db, before: number): Promise<void> {
   }
 }
 
+/** By value, so that a receipt which has been renewed meanwhile stays. */
+async function deleteOldReceipts(db: Db, before: number): Promise<void> {
+  const receipts = await db.selectFrom("records").select("value").where("scope", "=", RECEIPTS).execute();
+  const old = receipts.map(({ value }) => value).filter((value) => (JSON.parse(value) as SavedReceipt).at < before);
+  await inChunks(old, (values) =>
+    db.deleteFrom("records").where("scope", "=", RECEIPTS).where("value", "in", values).execute(),
+  );
+}
+
 /** A blob counts as needed if its hash is written anywhere in a tree, or in a needed blob, as a snapshot's files are. */
 async function neededBlobs(db: Db): Promise<Set<string>> {
   const needed = new Set<string>();
@@ -146,6 +156,7 @@ export async function pruneBefore(store: Store, before: number): Promise<{ trees
     trees += await givingWay(() => deleteTrees(store, before, ids));
   }
   await deleteTreelessRecords(db, before);
+  await deleteOldReceipts(db, before);
   await db.deleteFrom("events").where("payload", "is", null).where("received_at", "<", before).execute();
   await db.deleteFrom("spend").where("day", "<", dayOf(before)).where("reserved_micros", "=", 0).execute();
   return { trees, blobs: await deleteUnneededBlobs(db, before) };

@@ -4,7 +4,13 @@ import { type Db, type Store, Transient } from "./schema.ts";
 
 /** Long enough for a restart or a failover. This is the database's time, so it is never simulated. */
 const PATIENCE_MS = 120_000;
-const RECEIPTS = "receipts";
+export const RECEIPTS = "receipts";
+
+/** A writer's last commit. Its time lets the receipts of servers that are long gone be pruned. */
+export interface SavedReceipt {
+  serial: number;
+  at: number;
+}
 
 /** One writer's transactions are numbered, and run one at a time. */
 export interface Receipt {
@@ -27,9 +33,10 @@ export async function transact<Value>(
   for (let failures = 0; ; failures++) {
     try {
       return await store.db.transaction().execute(async (transaction) => {
-        if (sent && (await lockRecord(store, transaction, RECEIPTS, writer)) === serial) return sent.value;
+        const last = sent && (await lockRecord<SavedReceipt>(store, transaction, RECEIPTS, writer));
+        if (sent && last?.serial === serial) return sent.value;
         const value = await work(transaction);
-        await writeRecord(transaction, { scope: RECEIPTS, key: writer, value: serial });
+        await writeRecord(transaction, { scope: RECEIPTS, key: writer, value: { serial, at: Date.now() } });
         sent = { value };
         return value;
       });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { treeScope } from "../../src/runtime/records.ts";
 import { deleteTrees, prunableTrees, pruneBefore } from "../../src/store/maintenance.ts";
+import { RECEIPTS } from "../../src/store/transact.ts";
 import { ask, complete, EXAMPLE_GOAL, exampleTree } from "../fakes/script.ts";
 import { testDatabaseUrl } from "../support/database.ts";
 import { scratchFolder, startEngine } from "../support/engine.ts";
@@ -145,4 +146,15 @@ test("a request that started no tree goes once its last post is old, and stays i
 
   expect(others).toHaveLength(8);
   expect(await scopes()).toEqual(others);
+});
+
+test("only the receipts of servers that have long stopped writing go", async () => {
+  const { runtime } = await server();
+  await runtime.records.set(RECEIPTS, "gone", { serial: 7, at: LONG_AGO });
+  await runtime.records.set(RECEIPTS, "running", { serial: 7, at: Date.now() });
+  const others = [...(await runtime.records.all(RECEIPTS)).keys()].filter((writer) => writer !== "gone");
+
+  await pruneBefore(runtime.store, LONG_AGO + 1);
+
+  expect([...(await runtime.records.all(RECEIPTS)).keys()].sort()).toEqual(others.sort());
 });
