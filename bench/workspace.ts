@@ -48,7 +48,7 @@ await inScratchFolder(async (folder) => {
     const { head } = await workspace.run(await write(node), {
       command: `cat node-*.txt > built.txt; sleep ${seconds}`,
     });
-    assert.equal(await workspace.text(head, "built.txt"), `${node}\n`);
+    assert.equal(await workspace.read(head, { path: "built.txt" }), `1\t${node}`);
   }
   const inParallel = (work: (node: number) => Promise<unknown>) =>
     Promise.all(Array.from({ length: NODES }, (_, node) => work(node)));

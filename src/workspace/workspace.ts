@@ -1,7 +1,6 @@
 import { Cache } from "./cache.ts";
 import { type EditInput, edit, remove, type WriteInput, write } from "./editing.ts";
 import { type Incoming, merge, mergeAll, pick, unresolved } from "./merging.ts";
-import { resolvePath } from "./paths.ts";
 import { type ListInput, list, type ReadInput, read } from "./reading.ts";
 import { type Ran, type RunInput, run } from "./running.ts";
 import { type SearchInput, search } from "./search.ts";
@@ -50,13 +49,6 @@ export class Workspace {
 
   async read(head: Head, input: ReadInput): Promise<string> {
     return read(await this.#view(head), input);
-  }
-
-  /** A file's whole text, without line numbers, or `undefined` if there is no such file. */
-  async text(head: Head, path: string): Promise<string | undefined> {
-    const view = await this.#view(head);
-    const content = await view.content(await resolvePath(view, path));
-    return content && new TextDecoder().decode(content.bytes);
   }
 
   async write(head: Head, input: WriteInput): Promise<Head> {

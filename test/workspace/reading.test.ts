@@ -25,8 +25,6 @@ describe("reading", () => {
     expect(await read({ path: "src/a.ts", limit: 1 })).toMatch(/^1\tconst a = 1;\n.*Continue with offset 2/);
     expect(await read({ path: "src/a.ts", offset: 2 })).toBe("2\tconst b = f(a);");
     expect(await read({ path: "docs/b.tsx" })).toBe("1\tconst c = 3;");
-    expect(await workspace.text(undefined, "docs/b.tsx")).toBe("const c = 3;\n");
-    expect(await workspace.text(undefined, "AGENTS.md")).toBeUndefined();
     expect(await read({ path: "logo.png" })).toBe("logo.png is a binary file of 6 bytes.");
   });
 
