@@ -6,7 +6,7 @@ import { placeOf } from "./home.ts";
 import { OPTIONS_MARKER } from "./wording.ts";
 
 /** An issue as the person who acted on it saw it. */
-export interface IssueText {
+interface IssueText {
   title: string;
   body: string;
 }

@@ -1,6 +1,6 @@
 import { isFinished } from "../tree/tree.ts";
 import { type Node, ROOT, type State } from "../tree/types.ts";
-import { formatDollars, openQuestions, outline, titleOf, waitingFor } from "../tree/view.ts";
+import { formatDollars, markOf, openQuestions, outline, titleOf, waitingFor } from "../tree/view.ts";
 import { safeLine } from "./safe-markdown.ts";
 import { issueOf, type View } from "./view.ts";
 import { codeName } from "./wording.ts";
@@ -16,15 +16,6 @@ const HEADLINES: Record<State, string> = {
   complete: "Cord has finished",
   failed: "Cord could not finish",
   cancelled: "Cord has stopped",
-};
-const SIGNS: Record<State, string> = {
-  pending: "○",
-  active: "●",
-  waiting: "◐",
-  paused: "‖",
-  complete: "✓",
-  failed: "✗",
-  cancelled: "⊘",
 };
 
 export function statusComment(view: View): string {
@@ -83,8 +74,8 @@ function noteOn({ tree, named }: View, node: Node): string | undefined {
 function graph({ tree }: View): string | undefined {
   const nodes = tree.nodes();
   if (nodes.length < 2 || nodes.length > MAX_GRAPH_NODES) return undefined;
-  const lines = nodes.flatMap(({ id, name, state, parent, blockedBy }) => [
-    `n${id}["${SIGNS[state]} ${name.replace(/[^\p{L}\p{M}\p{N}_-]/gu, " ")}"]`,
+  const lines = nodes.flatMap(({ id, name, parent, blockedBy }) => [
+    `n${id}["${markOf(tree.node(id))} ${name.replace(/[^\p{L}\p{M}\p{N}_-]/gu, " ")}"]`,
     ...(parent === undefined ? [] : [`n${parent} --- n${id}`]),
     ...blockedBy.filter((other) => !tree.node(other).superseded).map((other) => `n${other} -.-> n${id}`),
   ]);

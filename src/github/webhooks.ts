@@ -10,7 +10,7 @@ export const MAX_PAYLOAD_BYTES = 2 * 1024 * 1024;
 /** After nine seconds Probot would acknowledge an event that is not saved yet. */
 const HANG_UP_MS = 8_000;
 
-export interface Delivery {
+interface Delivery {
   id: string;
   name: string;
   payload: unknown;

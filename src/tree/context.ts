@@ -4,11 +4,11 @@ import { isCordsOwn, isFinished, type Tree } from "./tree.ts";
 import { type Entry, type Node, ROOT } from "./types.ts";
 import { cut, outline, titleOf } from "./view.ts";
 
-export const RESULT_CHARS = 16_000;
+const RESULT_CHARS = 16_000;
 const PREVIEW_CHARS = 120;
 
 /** The first input of a conversation, which starts again after a hand-over. */
-export function needsBrief(node: Node): boolean {
+function needsBrief(node: Node): boolean {
   return node.attempt?.length === node.attempt?.from;
 }
 

@@ -2,7 +2,7 @@
 export type NodeId = number;
 export const ROOT: NodeId = 1;
 
-export type Kind = "goal" | "spawn" | "fork" | "ask";
+type Kind = "goal" | "spawn" | "fork" | "ask";
 export type State = "pending" | "active" | "waiting" | "paused" | "complete" | "failed" | "cancelled";
 export type Tier = "fast" | "standard" | "deep";
 export type Returns = "text" | "boolean" | "list" | "structured" | "approval";
@@ -209,7 +209,7 @@ export interface Taken {
 }
 
 /** What a parent handed down when it created the node. A spawn gets only the files. */
-export interface Origin {
+interface Origin {
   head?: string;
   taken?: Taken[];
   spans?: Span[];
@@ -247,7 +247,7 @@ export interface Attempt {
   checks?: Check[];
 }
 
-export interface Check {
+interface Check {
   command: string;
   exitCode: number;
   /** The files as the command left them. */

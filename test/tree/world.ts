@@ -7,7 +7,7 @@ import type { Tree } from "../../src/tree/tree.ts";
 import type { SavedEntry, Setup } from "../../src/tree/types.ts";
 
 export const by = { surface: "test", id: "maintainer", name: "maintainer" };
-export const tariff = {
+const tariff = {
   model: "m",
   input: 2.5,
   output: 10,
