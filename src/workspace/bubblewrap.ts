@@ -1,6 +1,6 @@
 import { readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Mounts } from "./mounts.ts";
 import { isWithin } from "./view.ts";
@@ -49,12 +49,26 @@ export async function confinement({ dir }: Mounts, hiddenPaths: string[], extra:
   ].flat();
 }
 
-/** Node may be installed in a home folder, so only its own files are shown. */
+let nodeLibraries: string[] | undefined;
+
+function loadedLibraries(): string[] {
+  const report = Object.assign(process.report, { excludeNetwork: true }).getReport();
+  return (report as { sharedObjects: string[] }).sharedObjects;
+}
+
+/** Node may be installed in a home folder, so only its own files are shown, with any libraries that it keeps there. */
 function runningNode(): string[] {
   const prefix = join(process.execPath, "../..");
+  nodeLibraries ??= loadedLibraries()
+    .map((path) => relative(prefix, path))
+    .filter((path) => /^lib\/[^/]+$/.test(path));
   return [
     ["--ro-bind", process.execPath, `${NODE}/bin/node`],
-    ...["lib/node_modules/npm", "include/node"].map((path) => ["--ro-bind-try", join(prefix, path), `${NODE}/${path}`]),
+    ...["lib/node_modules/npm", "include/node", ...nodeLibraries].map((path) => [
+      "--ro-bind-try",
+      join(prefix, path),
+      `${NODE}/${path}`,
+    ]),
     ...["npm", "npx"].map((name) => ["--symlink", `../lib/node_modules/npm/bin/${name}-cli.js`, `${NODE}/bin/${name}`]),
   ].flat();
 }
