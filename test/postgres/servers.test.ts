@@ -63,23 +63,24 @@ test("one key starts one tree, whichever servers receive it", async (context) =>
 });
 
 test("the daily budget holds across servers", async (context) => {
-  const env = { DATABASE_URL: await postgresUrl(context), CORD_DAILY_BUDGET: "0.5", CORD_CONCURRENCY: "4" };
-  const script = byNode({
-    root: [[...times(8, (at) => spawn({ name: `n${at}`, goal: "Write." })), complete("Planned.")], complete("Done.")],
-    "*": complete("word ".repeat(3_000)),
-  });
+  const env = { DATABASE_URL: await postgresUrl(context), CORD_DAILY_BUDGET: "1.5", CORD_CONCURRENCY: "4" };
+  const planning = gate();
+  const plan = [...times(8, (at) => spawn({ name: `n${at}`, goal: "Write.", prompt: "" })), complete("Planned.")];
+  const script = byNode({ root: [planning.hold(plan), complete("Done.")], "*": complete("word ".repeat(12_000)) });
   const cords = await Promise.all(times(2, () => startEngine(script, { env })));
   const runs = await Promise.all(times(6, (at) => cords[at % 2]!.start("Write a lot.")));
+  // Six calls at once are more than one server can make.
+  await eventually(() => expect(cords.flatMap(({ claude }) => claude.requests)).toHaveLength(6));
+  planning.open();
   await eventually(async () => {
-    expect(await query(env.DATABASE_URL, "select 1 from pgboss.job where name = 'turns'")).toEqual([]);
+    const nodes = (await Promise.all(runs.map((run) => run.tree()))).flatMap((tree) => tree.nodes());
+    expect(nodes.some(({ hold }) => hold?.reason.includes("to renew"))).toBe(true);
   });
 
   const spent = cords.map(({ claude }) => claude.spentMicros);
   expect(Math.min(...spent)).toBeGreaterThan(0);
-  expect(spent[0]! + spent[1]!).toBeLessThanOrEqual(500_000);
-  expect((await Promise.all(runs.map((run) => run.tree()))).map(({ root }) => root.state)).not.toEqual(
-    times(6, () => "complete"),
-  );
+  expect(spent[0]! + spent[1]!).toBeGreaterThan(1_400_000);
+  expect(spent[0]! + spent[1]!).toBeLessThanOrEqual(1_500_000);
 });
 
 test("a server whose job was taken over cannot write, and its run is aborted", async (context) => {
