@@ -5,6 +5,7 @@ import { Slots } from "../runtime/slots.ts";
 import { Deferred } from "../runtime/surface.ts";
 import type { ToolSource } from "../runtime/tool.ts";
 import { fileTools, type Sandbox, type WorkspaceOf } from "./file-tools.ts";
+import { Openings } from "./openings.ts";
 import { protocolTools } from "./protocol-tools.ts";
 import { Toolbox } from "./toolbox.ts";
 import { type Equipment, Turns } from "./turn.ts";
@@ -34,8 +35,10 @@ export function runAgents(
     ...extraTools,
   ];
   const toolbox = new Toolbox(runtime, sources);
-  const equipment: Equipment = { runtime, models, toolbox, slots, warming: new Warming(), workspaceOf };
+  const openings = new Openings(models, toolbox, slots);
+  const equipment: Equipment = { runtime, models, toolbox, slots, openings, warming: new Warming(), workspaceOf };
 
+  runtime.giveHeadStarts((tree, node, now) => openings.offer(tree, node, now));
   runtime.handle("turn", async (id, signal, failures) => {
     const { treeId, nodeId } = parseNodeJobId(id);
     const tree = await runtime.tree(treeId);

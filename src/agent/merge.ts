@@ -7,22 +7,35 @@ import type { Workspace } from "../workspace/workspace.ts";
 
 const isLost = ({ state }: Node): boolean => state === "failed" || state === "cancelled";
 
-/** Changes flow as results do: a node takes on the files of every node whose outcome it is about to be given. */
-export async function mergeArriving(tree: Tree, node: Node, workspace: Workspace): Promise<Begin["merge"]> {
-  const nodes = arriving(tree, node);
-  const { start, head, taken = [] } = node.attempt?.files ?? {};
+/** Of the changes that the node has taken, those that still stand and those to undo; and the nodes with new ones. */
+function sortChanges(tree: Tree, node: Node): { kept: Taken[]; lost: Taken[]; fresh: Node[] } {
+  const taken = node.attempt?.files?.taken ?? [];
   const stands = ({ node: id, attempt }: Taken): boolean => {
     const source = tree.node(id);
     return source.attempts === attempt && !source.superseded && !isLost(source);
   };
   const kept = taken.filter(stands);
-  const undone = await inTurn({ head, conflicts: [] }, taken.filter((each) => !stands(each)).reverse(), (ours, each) =>
-    workspace.pick(ours, { from: each.head, to: each.start }, `undoing ${tree.node(each.node).name}`),
-  );
-
   const isNew = ({ id, state, attempt }: Node): boolean =>
     state === "complete" && attempt?.files?.head !== kept.findLast((each) => each.node === id)?.head;
-  const fresh = nodes.filter(isNew).sort((a, b) => (a.finishedAt ?? 0) - (b.finishedAt ?? 0));
+  const fresh = arriving(tree, node)
+    .filter(isNew)
+    .sort((a, b) => (a.finishedAt ?? 0) - (b.finishedAt ?? 0));
+  return { kept, lost: taken.filter((each) => !stands(each)), fresh };
+}
+
+export function hasNothingToMerge(tree: Tree, node: Node): boolean {
+  const { lost, fresh } = sortChanges(tree, node);
+  return lost.length === 0 && fresh.length === 0;
+}
+
+/** Changes flow as results do: a node takes on the files of every node whose outcome it is about to be given. */
+export async function mergeArriving(tree: Tree, node: Node, workspace: Workspace): Promise<Begin["merge"]> {
+  const stamp = stampOf(arriving(tree, node));
+  const { start, head } = node.attempt?.files ?? {};
+  const { kept, lost, fresh } = sortChanges(tree, node);
+  const undone = await inTurn({ head, conflicts: [] }, lost.reverse(), (ours, each) =>
+    workspace.pick(ours, { from: each.head, to: each.start }, `undoing ${tree.node(each.node).name}`),
+  );
   const merged = await bringIn(tree, workspace, undone, fresh, kept);
   const added = fresh.map(({ id, attempts, attempt }): Taken => {
     const earlier = kept.findLast((each) => each.node === id);
@@ -39,7 +52,7 @@ export async function mergeArriving(tree: Tree, node: Node, workspace: Workspace
 
   const { conflicts } = merged;
   return {
-    arriving: stampOf(nodes),
+    arriving: stamp,
     files: { start: base.head, head: merged.head, taken: [...kept, ...added] },
     note: conflicts.length > 0 ? `Resolve these merge conflicts before you complete:\n- ${conflicts.join("\n- ")}` : "",
   };

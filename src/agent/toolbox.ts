@@ -28,6 +28,11 @@ function specOf(tool: Tool): ToolSpec {
   return spec;
 }
 
+function forTree(shared: SizedPreamble, tree: Tree): SizedPreamble {
+  const bytes = shared.bytes + Buffer.byteLength(tree.setup.instructions);
+  return { ...withInstructions(shared, tree), id: shared.id, bytes };
+}
+
 /** The system prompt and tools of each tree. */
 export class Toolbox {
   private readonly saved: LRUCache<string, SizedPreamble> = new LRUCache({
@@ -49,8 +54,13 @@ export class Toolbox {
   /** A tree keeps the one that its first call used, even across upgrades, because thinking blocks are bound to it. */
   async preamble(tree: Tree): Promise<SizedPreamble> {
     const id = tree.header.preamble ?? (await this.compose(tree));
-    const shared = await this.saved.forceFetch(id);
-    return { ...withInstructions(shared, tree), id, bytes: shared.bytes + Buffer.byteLength(tree.setup.instructions) };
+    return forTree(await this.saved.forceFetch(id), tree);
+  }
+
+  /** The same, if it is in memory. */
+  preambleAtHand(tree: Tree): SizedPreamble | undefined {
+    const shared = this.saved.get(tree.header.preamble ?? "");
+    return shared && forTree(shared, tree);
   }
 
   private async compose(tree: Tree): Promise<string> {

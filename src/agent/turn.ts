@@ -1,15 +1,15 @@
-import { randomUUID } from "node:crypto";
-import { type Block, ModelError, type ModelSpec, type Models, type Reply } from "../models/types.ts";
+import { type Block, ModelError, type Models, type Reply } from "../models/types.ts";
 import type { Outcome, Runtime } from "../runtime/runtime.ts";
-import type { Slots } from "../runtime/slots.ts";
-import type { Act, Command, Problem, Tariff, Turn } from "../tree/commands.ts";
+import type { Release, Slots } from "../runtime/slots.ts";
+import type { Act, Command, Problem, Turn } from "../tree/commands.ts";
 import { turnOf } from "../tree/conversation.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Node, NodeId } from "../tree/types.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { mergeArriving } from "./merge.ts";
+import { beginning, type Opening, type Openings } from "./openings.ts";
 import { protocolCalls, runCalls } from "./tool-calls.ts";
-import type { SizedPreamble, Toolbox } from "./toolbox.ts";
+import type { Toolbox } from "./toolbox.ts";
 import { Transcript } from "./transcript.ts";
 import type { Warming } from "./warming.ts";
 
@@ -18,6 +18,7 @@ export interface Equipment {
   models: Models;
   toolbox: Toolbox;
   slots: Slots;
+  openings: Openings;
   warming: Warming;
   workspaceOf(tree: Tree): Workspace;
 }
@@ -46,11 +47,15 @@ export class Turns {
   }
 
   async run(): Promise<void> {
-    // One job runs a node at a time, so calls found in flight died with an earlier one.
-    for (const { id } of this.node.calls) await this.submit({ type: "ended", ...turnOf(this.node), callId: id });
-    while (this.node.state === "active" && !this.signal.aborted && !this.equipment.runtime.stopping) {
-      const movedOn = this.node.attempt?.replyId ? await this.act(this.node) : await this.call(this.node);
-      if (!movedOn) return;
+    const { runtime, openings } = this.equipment;
+    // One job runs a node at a time, so any other call found in flight died with an earlier one.
+    const died = this.node.calls.filter(({ id }) => !openings.has(id));
+    for (const { id } of died) await this.submit({ type: "ended", ...turnOf(this.node), callId: id });
+    for (let movedOn = true; movedOn; ) {
+      const opening = openings.take(this.node);
+      if (opening) movedOn = await this.call(opening).finally(opening.release);
+      else if (this.node.state !== "active" || this.signal.aborted || runtime.stopping) return;
+      else movedOn = this.node.attempt?.replyId ? await this.act(this.node) : await this.open(this.node);
     }
   }
 
@@ -61,47 +66,44 @@ export class Turns {
     return outcome;
   }
 
-  private async call(node: Node): Promise<boolean> {
+  /** Waits for all that the next call needs, then reserves and makes it. */
+  private async open(node: Node): Promise<boolean> {
     const { runtime, models, toolbox, slots, warming, workspaceOf } = this.equipment;
-    const model = this.tree.setup.models[node.tier];
-    const spec = models.spec(model);
-    if (!spec) {
-      await this.submit({
-        type: "fail",
-        node: node.id,
-        reason: `The model ${model} has no known price. The operator must add one.`,
-      });
+    const preamble = await toolbox.preamble(this.tree);
+    const begin = beginning(models, this.tree, node, preamble);
+    if (!begin) {
+      const reason = `The model ${this.tree.setup.models[node.tier]} has no known price. The operator must add one.`;
+      await this.submit({ type: "fail", node: node.id, reason });
       return false;
     }
-    const preamble = await toolbox.preamble(this.tree);
-    const warmed = await warming.enter(this.tree.id, node, model, runtime.clock.now());
-    const turn = async (): Promise<boolean> => {
+    const warmed = await warming.enter(this.tree, node, runtime.clock.now());
+    const turn = async (release: Release): Promise<boolean> => {
       if (runtime.stopping) return false;
-      const callId = randomUUID();
       const { header, setup } = this.tree;
       const changesFiles = header.repository && setup.changeCode;
       const merge = changesFiles ? await mergeArriving(this.tree, node, workspaceOf(this.tree)) : undefined;
-      const begun = await this.submit({
-        type: "begin",
-        ...turnOf(node),
-        callId,
-        preamble: preamble.id,
-        tariff: tariffOf(model, spec, preamble),
-        merge,
-      });
-      if (begun.status !== "done") return false;
-      const call = this.node.calls.find(({ id }) => id === callId);
-      if (!call?.maxTokens) return true;
-
-      // The commit that began this call may also have superseded it.
-      const current = this.node.attempts === node.attempts && this.node.state === "active";
-      const at = { ...turnOf(this.node), attempt: node.attempts, callId };
-      if (!current) return (await this.submit({ type: "ended", ...at, costMicros: 0 })).status === "done";
-      const messages = await this.transcript.messages(this.node);
-      const request = { model, ...preamble, messages, maxTokens: call.maxTokens, signal: this.signal, onStart: warmed };
-      return this.save(at, model, await models.call(request).catch(modelFailure));
+      if ((await this.submit({ ...begin, merge })).status !== "done") return false;
+      return this.call({ begin, preamble, release }, warmed);
     };
     return slots.run(this.tree.id, this.signal, turn).finally(warmed);
+  }
+
+  private async call({ begin, preamble, release, entries = [] }: Opening, onStart?: () => void): Promise<boolean> {
+    const { attempt, callId, tariff } = begin;
+    const maxTokens = this.node.calls.find(({ id }) => id === callId)?.maxTokens;
+    if (!maxTokens) return true;
+
+    // The node may have been stopped or superseded since the call was reserved.
+    const current = this.node.attempts === attempt && this.node.state === "active";
+    const at = { ...turnOf(this.node), attempt, callId };
+    if (!current) return (await this.submit({ type: "ended", ...at, costMicros: 0 })).status === "done";
+    this.transcript.add(entries);
+    const messages = await this.transcript.messages(this.node);
+    const request = { model: tariff.model, ...preamble, messages, maxTokens, signal: this.signal, onStart };
+    const saved = this.save(at, tariff.model, await this.equipment.models.call(request).catch(modelFailure));
+    // Whoever is next for the slot reserves in the commit that saves this reply.
+    release();
+    return saved;
   }
 
   private async save(at: Turn & { callId: string }, model: string, reply: Reply | ModelError): Promise<boolean> {
@@ -156,10 +158,6 @@ export class Turns {
       conflicted.length > 0 ? `Conflict markers remain in ${conflicted.join(", ")}. Resolve them first.` : undefined;
     return (await this.submit({ type: "act", ...turnOf(node), calls, text, objection })).status === "done";
   }
-}
-
-function tariffOf(model: string, spec: ModelSpec, { bytes }: SizedPreamble): Tariff {
-  return { ...spec, model, input: Math.max(spec.input, spec.cacheWrite, spec.cacheRead), preambleBytes: bytes };
 }
 
 function modelFailure(error: unknown): ModelError {

@@ -1,31 +1,45 @@
 import { LRUCache } from "lru-cache";
+import type { Tree } from "../tree/tree.ts";
 import type { Node } from "../tree/types.ts";
 
 const CACHE_LIFE_MS = 4.5 * 60_000;
-/** Below this, writing the prefix once per sibling costs less than the wait is worth. */
+/** Below this, over all the siblings, writing the prefix once for each costs less than the wait is worth. */
 const WORTH_WAITING_TOKENS = 4_096;
 
-/** Forks share their parent's conversation. If it is not in the cache yet, one goes first and the rest then read it. */
+/** Names the conversation that a fork shares with its siblings, if enough of it is missing from the cache. */
+export function coldPrefix(tree: Tree, node: Node, now: number): string | undefined {
+  const { inherited = [], length, size } = node.attempt ?? {};
+  if (length !== 0 || !size?.counted) return undefined;
+  const { counted } = size;
+  const model = tree.setup.models[node.tier];
+  const cachedTokens = counted.model === model && now - counted.at < CACHE_LIFE_MS ? counted.promptTokens : 0;
+  const coldTokens = counted.tokens + (size.bytes - counted.bytes) / 4 - cachedTokens;
+  let repeatedTokens = 0;
+  const addsUp = (sibling: Node): boolean => {
+    const shares = sibling.kind === "fork" && sibling.tier === node.tier && sibling.state === "active";
+    if (shares && sibling.id !== node.id) repeatedTokens += coldTokens;
+    return repeatedTokens >= WORTH_WAITING_TOKENS;
+  };
+  if (node.parent === undefined || !tree.someChild(node.parent, addsUp)) return undefined;
+  return JSON.stringify([tree.id, model, inherited.at(-1)]);
+}
+
+/** Of the forks that share a cold prefix, one goes first, and the rest then read what it has cached. */
 export class Warming {
   private readonly prefixes: LRUCache<string, { at: number; started: Promise<void> }> = new LRUCache({ max: 1_000 });
 
   /** Resolves when the node may call. It must call the result once its response starts or it gives up. */
-  async enter(treeId: string, node: Node, model: string, now: number): Promise<() => void> {
-    const { inherited = [], length, size } = node.attempt ?? {};
-    if (length !== 0 || !size?.counted) return () => {};
-    const { counted } = size;
-    const cachedTokens = counted.model === model && now - counted.at < CACHE_LIFE_MS ? counted.promptTokens : 0;
-    if (counted.tokens + (size.bytes - counted.bytes) / 4 - cachedTokens < WORTH_WAITING_TOKENS) return () => {};
-
-    const key = JSON.stringify([treeId, model, inherited.at(-1)]);
-    const first = this.prefixes.get(key);
+  async enter(tree: Tree, node: Node, now: number): Promise<() => void> {
+    const prefix = coldPrefix(tree, node, now);
     let announce = (): void => {};
+    if (!prefix) return announce;
+    const first = this.prefixes.get(prefix);
     if (first && now - first.at < CACHE_LIFE_MS) await first.started;
     else {
       const started = new Promise<void>((resolve) => {
         announce = resolve;
       });
-      this.prefixes.set(key, { at: now, started });
+      this.prefixes.set(prefix, { at: now, started });
     }
     return announce;
   }

@@ -6,7 +6,7 @@ import type { Command, Start } from "../tree/commands.ts";
 import { type Changes, decide, emptyTree } from "../tree/decide.ts";
 import type { Spend } from "../tree/draft.ts";
 import { Tree } from "../tree/tree.ts";
-import type { Node, SavedEntry } from "../tree/types.ts";
+import type { Node, NodeId, SavedEntry } from "../tree/types.ts";
 import { mirrorJob, type Work, workFor } from "./jobs.ts";
 
 export interface Submission {
@@ -21,6 +21,16 @@ export type Outcome =
   | { status: "repeat" | "stale"; tree: Tree }
   | { status: "refused"; reason: string };
 
+/** The first command of a node's turn, which shares the commit that makes the node ready for it. */
+export interface HeadStart {
+  command: Command;
+  /** Called once: with the outcome before the node's job goes on, or without if the commit failed. */
+  settle(outcome: Outcome | undefined): void;
+}
+
+/** It runs inside a transaction, so it cannot wait for anything. */
+export type HeadStarter = (tree: Tree, node: Node, now: number) => HeadStart | undefined;
+
 export interface Changed {
   tree: Tree;
   nodes: { node: Node; before: Node | undefined }[];
@@ -30,6 +40,8 @@ interface Pending extends Loaded {
   saved: Loaded;
   entries: SavedEntry[];
   nodes: Changed["nodes"];
+  /** Nodes that have a turn coming, which their jobs have not begun to prepare. */
+  ready: Set<NodeId>;
 }
 
 /** The commands that share one transaction: load, decide each in turn, write once. */
@@ -43,15 +55,19 @@ export class Batch {
   constructor(
     private readonly db: Db,
     private readonly trees: Trees,
-    private readonly now: number,
+    readonly now: number,
   ) {}
 
   /** Locks trees, then daily totals, each in sorted order, so that servers cannot deadlock. */
   async load(submissions: Submission[]): Promise<void> {
     this.loaded = await this.trees.load(this.db, [...new Set(submissions.map(({ treeId }) => treeId))], { lock: true });
     const paying = submissions.filter(({ command }) => "callId" in command);
-    const scopes = paying.flatMap(({ treeId }) => this.loaded.get(treeId)?.tree.setup.daily ?? []);
-    for (const scope of [...new Set(scopes.map((daily) => daily.scope))].sort()) {
+    await this.lockDays(paying.flatMap(({ treeId }) => this.loaded.get(treeId)?.tree.setup.daily ?? []));
+  }
+
+  private async lockDays(daily: { scope: string }[]): Promise<void> {
+    for (const scope of daily.map((each) => each.scope).sort()) {
+      if (this.today.has(scope)) continue;
       this.today.set(scope, await lockSpend(this.trees.store, this.db, scope, dayOf(this.now)));
     }
   }
@@ -63,6 +79,7 @@ export class Batch {
     const saved = command.type === "start" ? { tree: emptyTree(treeId, command, this.now), version: 0 } : existing;
     if (!saved) return { status: "refused", reason: "That tree no longer exists." };
 
+    if ("callId" in command) await this.lockDays(saved.tree.setup.daily);
     const decision = decide(this.pending.get(treeId)?.tree ?? saved.tree, command, {
       now: this.now,
       today: this.today,
@@ -70,11 +87,18 @@ export class Batch {
     if (decision.status === "refused") return decision;
     if (decision.status === "stale") return { status: "stale", tree: saved.tree };
     if (key !== undefined) await saveKey(this.db, treeId, key);
-    this.accept(saved, decision.changes, "attempt" in command ? command.node : undefined);
+    this.accept(saved, decision.changes, command);
     return { status: "done", tree: saved.tree, entries: decision.changes.entries };
   }
 
-  private accept(saved: Loaded, changes: Changes, actor?: number): void {
+  /** The active nodes that these commands have made ready for a turn, as they now stand. */
+  *ready(): Generator<[Tree, Node]> {
+    for (const { tree, ready } of this.pending.values()) {
+      for (const id of ready) if (tree.node(id).state === "active") yield [tree, tree.node(id)];
+    }
+  }
+
+  private accept(saved: Loaded, changes: Changes, command: Command | Start): void {
     const { id, setup, header } = saved.tree;
     let pending = this.pending.get(id);
     if (!pending) {
@@ -84,11 +108,13 @@ export class Batch {
         version: saved.version + 1,
         entries: [],
         nodes: [],
+        ready: new Set(),
       };
       this.pending.set(id, pending);
       this.work.jobs.push(...Object.keys(setup.surfaces).map((surface) => mirrorJob(surface, id)));
     }
-    const { jobs, interrupts } = workFor(pending.tree, changes.nodes, actor);
+    const { jobs, interrupts, ready } = workFor(pending.tree, changes.nodes, command);
+    for (const node of ready) pending.ready.add(node);
     this.work.jobs.push(...jobs);
     this.work.interrupts.push(...interrupts);
     for (const node of changes.nodes) pending.nodes.push({ node, before: pending.tree.find(node.id) });

@@ -31,6 +31,10 @@ export class LocalDispatcher implements Dispatcher {
     private readonly log: Logger,
   ) {}
 
+  get runsHere(): boolean {
+    return this.run !== undefined;
+  }
+
   async stage(transaction: Db, { jobs, interrupts }: Work): Promise<() => void> {
     const finished = [...this.finished.values()];
     this.finished.clear();

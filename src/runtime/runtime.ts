@@ -8,7 +8,7 @@ import type { Command, Start } from "../tree/commands.ts";
 import { dueAt } from "../tree/lifecycle.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Node } from "../tree/types.ts";
-import type { Outcome } from "./batch.ts";
+import type { HeadStarter, Outcome } from "./batch.ts";
 import { type Clock, earliest } from "./clock.ts";
 import { Committer } from "./committer.ts";
 import { type Dispatcher, type Handler, type Job, parseNodeJobId } from "./jobs.ts";
@@ -103,6 +103,10 @@ export class Runtime {
 
   handle(kind: string, handler: Handler): void {
     this.handlers.set(kind, handler);
+  }
+
+  giveHeadStarts(starter: HeadStarter): void {
+    this.committer.headStarter = starter;
   }
 
   attach(surface: Surface): void {

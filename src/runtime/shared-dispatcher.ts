@@ -34,6 +34,7 @@ export interface SharedOptions {
  * and moves to pg-boss once it is due, so one that is far off never stands in the way of one for now.
  */
 export class SharedDispatcher implements Dispatcher {
+  readonly runsHere = false;
   private readonly running: Map<Claim, Running> = new Map();
   /** What to look for next. `unserved` is the turns of trees that have none running. */
   private readonly wanted: Set<Queue | "unserved" | "due"> = new Set();

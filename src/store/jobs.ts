@@ -1,5 +1,6 @@
 import { sql } from "kysely";
-import { type Db, inChunks } from "./schema.ts";
+import { type Db, inChunks, type Schema } from "./schema.ts";
+import { statement } from "./statements.ts";
 
 export interface JobRow {
   kind: string;
@@ -18,28 +19,32 @@ export function earliestOfEach(jobs: (Omit<JobRow, "at"> & { at?: number })[], n
   return [...rows.values()];
 }
 
+const putJobs = statement((db, rows: Schema["jobs"][]) =>
+  db
+    .insertInto("jobs")
+    .values(rows)
+    .onConflict((conflict) =>
+      conflict
+        .columns(["lane", "kind", "id"])
+        .doUpdateSet(({ ref }) => ({ at: ref("excluded.at") }))
+        .whereRef("excluded.at", "<", "jobs.at"),
+    ),
+);
+
+const dropJobs = statement((db, lane: string, kind: string, ids: string[]) =>
+  db.deleteFrom("jobs").where("lane", "=", lane).where("kind", "=", kind).where("id", "in", ids),
+);
+
 /** A job that is already waiting keeps the earlier of the two times. */
 export function saveJobs(db: Db, lane: string, jobs: JobRow[]): Promise<void> {
-  return inChunks(jobs, (chunk) =>
-    db
-      .insertInto("jobs")
-      .values(chunk.map(({ kind, id, at }) => ({ lane, kind, id, at })))
-      .onConflict((conflict) =>
-        conflict
-          .columns(["lane", "kind", "id"])
-          .doUpdateSet(({ ref }) => ({ at: ref("excluded.at") }))
-          .whereRef("excluded.at", "<", "jobs.at"),
-      )
-      .execute(),
-  );
+  const rows = jobs.map(({ kind, id, at }) => ({ lane, kind, id, at }));
+  return inChunks(rows, (chunk) => putJobs(db, chunk));
 }
 
 export async function deleteJobs(db: Db, lane: string, jobs: { kind: string; id: string }[]): Promise<void> {
   for (const kind of new Set(jobs.map((job) => job.kind))) {
     const ids = jobs.filter((job) => job.kind === kind).map((job) => job.id);
-    await inChunks(ids, (chunk) =>
-      db.deleteFrom("jobs").where("lane", "=", lane).where("kind", "=", kind).where("id", "in", chunk).execute(),
-    );
+    await inChunks(ids, (chunk) => dropJobs(db, lane, kind, chunk));
   }
 }
 

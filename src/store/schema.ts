@@ -34,9 +34,14 @@ export interface Store {
 /** The database could not be reached, or undid the transaction. Trying again may work. */
 export class Transient extends Error {}
 
-/** Locks the selected rows until commit. A SQLite transaction already holds the whole database. */
+/** A SQLite transaction already holds the whole database. */
+export function locksRows({ dialect }: Store): boolean {
+  return dialect === "postgres";
+}
+
+/** Locks the selected rows until commit. */
 export function locked<Query extends { forUpdate(): Query }>(store: Store, query: Query): Query {
-  return store.dialect === "postgres" ? query.forUpdate() : query;
+  return locksRows(store) ? query.forUpdate() : query;
 }
 
 const ROWS_PER_STATEMENT = 500;

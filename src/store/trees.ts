@@ -1,14 +1,18 @@
+import type { SelectQueryBuilder } from "kysely";
 import { LRUCache } from "lru-cache";
 import type { Changes } from "../tree/decide.ts";
 import { Tree } from "../tree/tree.ts";
 import type { Header, Node, SavedEntry, Span, State } from "../tree/types.ts";
-import { type Db, inChunks, locked, type Store } from "./schema.ts";
+import { type Db, inChunks, locksRows, type Schema, type Store } from "./schema.ts";
+import { statement } from "./statements.ts";
 
 export interface Loaded {
   tree: Tree;
   /** 0 for a tree that has not been saved yet. */
   version: number;
 }
+
+type Version = Pick<Schema["trees"], "id" | "version" | "header">;
 
 export interface TreeSummary {
   id: string;
@@ -18,6 +22,51 @@ export interface TreeSummary {
   header: Header;
   root: Node;
 }
+
+const versionsOf = (db: Db, ids: string[]): SelectQueryBuilder<Schema, "trees", Version> =>
+  db.selectFrom("trees").select(["id", "version", "header"]).where("id", "in", ids).orderBy("id");
+const readVersions = statement(versionsOf);
+const lockVersions = statement((db, ids: string[]) => versionsOf(db, ids).forUpdate());
+
+const readEntries = statement((db, treeId: string, node: number, attempt: number, from: number, to: number) =>
+  db
+    .selectFrom("entries")
+    .select(["position", "at", "entry"])
+    .where("tree_id", "=", treeId)
+    .where("node", "=", node)
+    .where("attempt", "=", attempt)
+    .where("position", ">=", from)
+    .where("position", "<", to)
+    .orderBy("position"),
+);
+
+const addSetups = statement((db, rows: Schema["setups"][]) => db.insertInto("setups").values(rows));
+const addEntries = statement((db, rows: Schema["entries"][]) => db.insertInto("entries").values(rows));
+
+const putTrees = statement((db, rows: Schema["trees"][]) =>
+  db
+    .insertInto("trees")
+    .values(rows)
+    .onConflict((conflict) =>
+      conflict.column("id").doUpdateSet(({ ref }) => ({
+        state: ref("excluded.state"),
+        version: ref("excluded.version"),
+        updated_at: ref("excluded.updated_at"),
+        header: ref("excluded.header"),
+      })),
+    ),
+);
+
+const putNodes = statement((db, rows: Schema["nodes"][]) =>
+  db
+    .insertInto("nodes")
+    .values(rows)
+    .onConflict((conflict) =>
+      conflict
+        .columns(["tree_id", "id"])
+        .doUpdateSet(({ ref }) => ({ version: ref("excluded.version"), node: ref("excluded.node") })),
+    ),
+);
 
 /**
  * Reads and writes trees. Recent ones stay in memory and are checked against their version on every use,
@@ -30,9 +79,9 @@ export class Trees {
 
   async load(db: Db, ids: string[], { lock } = { lock: false }): Promise<Map<string, Loaded>> {
     const loaded = new Map<string, Loaded>();
+    const versions = lock && locksRows(this.store) ? lockVersions : readVersions;
     await inChunks([...ids].sort(), async (chunk) => {
-      const query = db.selectFrom("trees").select(["id", "version", "header"]).where("id", "in", chunk).orderBy("id");
-      for (const row of await (lock ? locked(this.store, query) : query).execute()) {
+      for (const row of await versions(db, chunk)) {
         const known = this.cache.get(row.id) ?? (await this.empty(db, row.id, JSON.parse(row.header)));
         if (known.version < row.version) await this.catchUp(db, known);
         loaded.set(row.id, known);
@@ -94,56 +143,26 @@ export class Trees {
       tree.changed().map((node) => ({ tree_id: tree.id, id: node.id, version, node: JSON.stringify(node) })),
     );
     const entries = changed.flatMap(({ tree, entries }) =>
-      entries.map(({ index, entry, ...rest }) => ({
+      entries.map(({ node, attempt, index, at, entry }) => ({
         tree_id: tree.id,
-        ...rest,
+        node,
+        attempt,
         position: index,
+        at,
         entry: JSON.stringify(entry),
       })),
     );
 
     // First, so that of two servers starting the same tree one fails here.
-    await inChunks(setups, (rows) => db.insertInto("setups").values(rows).execute());
-    await inChunks(trees, (rows) =>
-      db
-        .insertInto("trees")
-        .values(rows)
-        .onConflict((conflict) =>
-          conflict.column("id").doUpdateSet(({ ref }) => ({
-            state: ref("excluded.state"),
-            version: ref("excluded.version"),
-            updated_at: ref("excluded.updated_at"),
-            header: ref("excluded.header"),
-          })),
-        )
-        .execute(),
-    );
-    await inChunks(nodes, (rows) =>
-      db
-        .insertInto("nodes")
-        .values(rows)
-        .onConflict((conflict) =>
-          conflict
-            .columns(["tree_id", "id"])
-            .doUpdateSet(({ ref }) => ({ version: ref("excluded.version"), node: ref("excluded.node") })),
-        )
-        .execute(),
-    );
-    await inChunks(entries, (rows) => db.insertInto("entries").values(rows).execute());
+    await inChunks(setups, (rows) => addSetups(db, rows));
+    await inChunks(trees, (rows) => putTrees(db, rows));
+    await inChunks(nodes, (rows) => putNodes(db, rows));
+    await inChunks(entries, (rows) => addEntries(db, rows));
   }
 
   async entries(treeId: string, { node, attempt, from, to }: Span): Promise<SavedEntry[]> {
     if (from >= to) return [];
-    const rows = await this.store.db
-      .selectFrom("entries")
-      .select(["position", "at", "entry"])
-      .where("tree_id", "=", treeId)
-      .where("node", "=", node)
-      .where("attempt", "=", attempt)
-      .where("position", ">=", from)
-      .where("position", "<", to)
-      .orderBy("position")
-      .execute();
+    const rows = await readEntries(this.store.db, treeId, node, attempt, from, to);
     return rows.map(({ position, at, entry }) => ({ node, attempt, index: position, at, entry: JSON.parse(entry) }));
   }
 
