@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { resolve } from "node:path";
 import { Command, Option } from "commander";
+import { bundle } from "../build.js";
 import { search, waitingTrees } from "./at-rest.ts";
 import { onGitHub, onSlack } from "./conversations.ts";
 import { overhead } from "./overhead.ts";
@@ -34,6 +35,8 @@ if (!/^[1-9]\d*$/.test(options.rounds)) command.error("--rounds must be a whole 
 const rounds = Number(options.rounds);
 const profiles = options.profile && resolve(options.profile);
 if (profiles) mkdirSync(profiles, { recursive: true });
+
+await bundle(inRepository("dist"), { library: "bench/library.ts" });
 
 const machine = `${availableParallelism()} cores (${cpus()[0]?.model}), ${process.platform}, Node ${process.versions.node}`;
 const results: Results = {

@@ -14,15 +14,38 @@ function script(workload: Workload, root: Step[], worker: (task: Task) => Step[]
   };
 }
 
-/** The root creates every child in one reply, and is woken once to sum up. */
-function cord(workload: Workload): Script {
-  const plan = workload.tasks.map(({ kind, name, goal, prompt, needs }) => {
+/** First the tasks that need nothing, then those that need only them, and so on. */
+function wavesOf({ tasks }: Workload): Task[][] {
+  const waveOf = new Map<string, number>();
+  const waves: Task[][] = [];
+  for (const task of tasks) {
+    const wave = Math.max(-1, ...task.needs.map((need) => waveOf.get(need)!)) + 1;
+    waveOf.set(task.name, wave);
+    waves[wave] ??= [];
+    waves[wave].push(task);
+  }
+  return waves;
+}
+
+/** The tasks that each reply of the root creates, as Cord's system prompt asks. */
+export function repliesOf(workload: Workload): Task[][] {
+  if (workload.tasks.length <= 10) return [workload.tasks];
+  const [first = [], second = [], ...rest] = wavesOf(workload);
+  return [first, second, rest.flat()].filter((tasks) => tasks.length > 0);
+}
+
+/** The root creates its children, and is woken once to sum up. */
+function cord(workload: Workload, replies = repliesOf(workload)): Script {
+  const create = ({ kind, name, goal, prompt, needs }: Task) => {
     const child = { name, blocked_by: needs.length > 0 ? needs : undefined };
     return kind === "ask" ? ask({ ...child, question: goal }) : call(kind, { ...child, goal, prompt });
-  });
-  const root = [...reads(workload), [plan, complete("Planned.")], complete(FINAL_ANSWER)];
+  };
+  const plan = replies.map((tasks) => [tasks.map(create), tasks === replies.at(-1) ? complete("Planned.") : []]);
+  const root = [...reads(workload), ...plan, complete(FINAL_ANSWER)];
   return script(workload, root, (task) => [complete(resultOf(task))]);
 }
+
+const cordAtOnce = (workload: Workload): Script => cord(workload, [workload.tasks]);
 
 /** The root writes the plan as JSON, which the graph carries out, and is called again to sum up. */
 function langGraph(workload: Workload): Script {
@@ -31,20 +54,12 @@ function langGraph(workload: Workload): Script {
 }
 
 /** Each reply of the root starts, in parallel, every task whose needs are met. It is called again when all return. */
-function delegations({ tasks }: Workload, subagent: string): Step[] {
-  const waveOf = new Map<string, number>();
-  const waves: Step[][] = [];
-  for (const { kind, name, goal, prompt, needs } of tasks) {
-    const wave = Math.max(-1, ...needs.map((need) => waveOf.get(need)!)) + 1;
-    waveOf.set(name, wave);
-    waves[wave] ??= [];
-    waves[wave].push(
-      kind === "ask"
-        ? call("ask_person", { question: goal })
-        : call("task", { subagent_type: subagent, description: `Your node: ${name}\n${goal}\n${prompt}` }),
-    );
-  }
-  return waves;
+function delegations(workload: Workload, subagent: string): Step[] {
+  const delegate = ({ kind, name, goal, prompt }: Task) =>
+    kind === "ask"
+      ? call("ask_person", { question: goal })
+      : call("task", { subagent_type: subagent, description: `Your node: ${name}\n${goal}\n${prompt}` });
+  return wavesOf(workload).map((tasks) => tasks.map(delegate));
 }
 
 /** A forked subagent inherits the root's cached conversation, so no result or document is written or read twice. */
@@ -61,6 +76,7 @@ function deepagentsIsolated(workload: Workload): Script {
 
 export const SYSTEMS = {
   cord: { title: "Cord", file: "cord.js", script: cord },
+  atOnce: { title: "Cord, planning in one reply", file: "cord.js", script: cordAtOnce },
   agents: { title: "LangGraph, createAgent", file: "langgraph-agents.js", script: langGraph },
   bare: { title: "LangGraph, bare SDK", file: "langgraph-bare.js", script: langGraph },
   deepagents: { title: "deepagents, forks", file: "deepagents.js", script: deepagents },

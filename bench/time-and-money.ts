@@ -24,7 +24,9 @@ async function measure(system: System, workload: Workload) {
 export async function timeAndMoney({ rounds }: Options): Promise<Figure[]> {
   const figures: Figure[] = [];
   for (const workload of [example, uneven, sharedContext]) {
-    const systems: System[] = workload === sharedContext ? ["cord", "deepagents", "isolated"] : ["cord", "deepagents"];
+    const systems: System[] = ["cord", "deepagents"];
+    if (workload === uneven) systems.push("atOnce");
+    if (workload === sharedContext) systems.push("isolated");
     const results = await inTurn(workload.title, rounds, systems, (system) => measure(system, workload));
     const { cord } = results;
     const title = (what: string) => `${what}, ${workload.title}`;
@@ -44,6 +46,10 @@ export async function timeAndMoney({ rounds }: Options): Promise<Figure[]> {
         { title: title("Model calls"), unit: "", cord: cord.calls, target: ["exactly", 6] },
         { title: title("Model calls"), unit: "", ...beside("deepagents", "calls") },
       );
+    }
+    if (workload === uneven) {
+      const what = `${title("Wall time")}, planned in one reply`;
+      figures.push({ title: what, unit: "ms", ...beside("deepagents", "ms"), cord: results.atOnce.ms });
     }
     if (workload === sharedContext) {
       figures.push(

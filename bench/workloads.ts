@@ -9,7 +9,7 @@ export interface Task {
   resultTokens: number;
 }
 
-/** Work that a root plans in one reply and then sums up. Every system is given the same. */
+/** Work that a root plans and then sums up. Every system is given the same. */
 export interface Workload {
   title: string;
   goal: string;

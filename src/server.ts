@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { z } from "zod";
+import * as z from "zod";
 import { SERVER_LANE } from "./database.ts";
 import { createEngine, type Engine, type EngineOptions } from "./engine.ts";
 import { createLog, secretsIn } from "./log.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { mcpServersSchema } from "./mcp/config.ts";
 import { providerName, providersSchema } from "./models/models.ts";
 import { pricesSchema } from "./models/prices.ts";

@@ -1,8 +1,7 @@
 import { createHook } from "node:async_hooks";
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
-import { openQuestions } from "../../dist/tree/view.js";
-import { Workspaces } from "../../dist/workspace/workspace.js";
+import { openQuestions, Workspaces } from "../../dist/library.js";
 import { openCord } from "./engine.js";
 import { answerRequests } from "./harness.js";
 

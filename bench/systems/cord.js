@@ -1,18 +1,14 @@
-import { createRequire } from "node:module";
-import { defineTool } from "../../dist/runtime/tool.js";
-import { isFinished } from "../../dist/tree/tree.js";
-import { openQuestions } from "../../dist/tree/view.js";
+import { isFinished, object, openQuestions, string } from "../../dist/library.js";
 import { openCord, PERSON } from "./engine.js";
 import { serveSystem } from "./harness.js";
 
 function documentTool(documents) {
-  const { z } = createRequire(new URL("../../package.json", import.meta.url))("zod");
-  const tool = defineTool({
+  const tool = {
     name: "read_document",
     description: "Read a design document.",
-    input: z.object({ name: z.string() }),
+    input: object({ name: string() }),
     run: ({ name }) => ({ text: documents[name] }),
-  });
+  };
   return () => [tool];
 }
 

@@ -1,8 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { createEngine } from "../../dist/engine.js";
-import { createLog } from "../../dist/log.js";
-import { defaultSetup } from "../../dist/runtime/defaults.js";
-import { readSettings } from "../../dist/settings.js";
+import { createEngine, createLog, defaultSetup, readSettings } from "../../dist/library.js";
 
 export const PERSON = { surface: "bench", id: "maintainer", name: "maintainer" };
 

@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { z } from "zod";
+import * as z from "zod";
 import { Slots } from "../runtime/slots.ts";
 import { defineTool, type Tool, type ToolContext, type ToolSource } from "../runtime/tool.ts";
 import type { Tree } from "../tree/tree.ts";

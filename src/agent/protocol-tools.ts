@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineTool, type Tool } from "../runtime/tool.ts";
 import type { Action } from "../tree/commands.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Block } from "../models/types.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { Deferred } from "../runtime/surface.ts";

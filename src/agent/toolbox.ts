@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { z } from "zod";
+import * as z from "zod";
 import type { ToolSpec } from "../models/types.ts";
 import { PREAMBLES, type Preamble, withInstructions } from "../runtime/preamble.ts";
 import type { Runtime } from "../runtime/runtime.ts";

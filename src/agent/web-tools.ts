@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { ModelError, type Models } from "../models/types.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Slots } from "../runtime/slots.ts";

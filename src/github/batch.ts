@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { defineTool, type Tool, type ToolContext, ToolError } from "../runtime/tool.ts";
 import { cleanPlain } from "../text/clean.ts";
 import { approvalOf } from "../tree/decide.ts";

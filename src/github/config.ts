@@ -1,5 +1,5 @@
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { MAX_CALLS, MAX_DEPTH } from "../runtime/defaults.ts";
 import { normalizeLines } from "../text/markdown.ts";
 import { LOGIN, ROLES } from "./access.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineTool, type Tool, type ToolSource } from "../runtime/tool.ts";
 import { cleanPlain } from "../text/clean.ts";
 import type { App } from "./app.ts";

@@ -1,6 +1,6 @@
 import { createPrivateKey } from "node:crypto";
 import { getPrivateKey } from "@probot/get-private-key";
-import { z } from "zod";
+import * as z from "zod";
 import { type Env, parseEnv, SettingsError } from "../runtime/env.ts";
 
 const url = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });

@@ -1,5 +1,5 @@
 import { isAbsolute } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Tree } from "../tree/tree.ts";
 
 /** Shorter values, such as "1" or "true", are settings, and hiding them would garble every result. */

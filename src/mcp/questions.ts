@@ -1,5 +1,5 @@
 import { acceptedContent, type InputRequiredResult, inputRequired } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import * as z from "zod";
 import { matchOption } from "../text/reply.ts";
 import { Refusal } from "../tree/draft.ts";
 import { isCordsOwn } from "../tree/tree.ts";

@@ -5,7 +5,7 @@ import {
   McpServer,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import { z } from "zod";
+import * as z from "zod";
 import type { Tool } from "../runtime/tool.ts";
 import { describeTree } from "../tree/context.ts";
 import { Refusal } from "../tree/draft.ts";

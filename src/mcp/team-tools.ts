@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { Runtime } from "../runtime/runtime.ts";
 import { defineTool, type Tool, type ToolSource } from "../runtime/tool.ts";
 import { cut } from "../tree/view.ts";

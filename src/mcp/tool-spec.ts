@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 
 /** The shortest limit among providers. */
 const MAX_NAME_CHARS = 64;

@@ -1,5 +1,4 @@
-import { createRequire } from "node:module";
-import type { Anthropic, ClientOptions } from "@anthropic-ai/sdk";
+import { Anthropic, type ClientOptions } from "@anthropic-ai/sdk";
 import { isBlank, parseArguments, sendable, wellFormed } from "./blocks.ts";
 import { streamingFetch } from "./fetch.ts";
 import type { Block, Message, ModelRequest, Reply, Stop, Usage } from "./types.ts";
@@ -16,9 +15,6 @@ export interface ClaudeReply {
   usage: Usage;
 }
 
-// The SDK is hundreds of files, and Node loads its CommonJS build a third faster.
-const Client: typeof Anthropic = createRequire(import.meta.url)("@anthropic-ai/sdk").Anthropic;
-
 const BREAKPOINT = { type: "ephemeral" } as const;
 
 const STOPS: Record<Anthropic.StopReason, Stop> = {
@@ -33,7 +29,7 @@ const STOPS: Record<Anthropic.StopReason, Stop> = {
 };
 
 /** Every option that the SDK would otherwise take from the environment is given here. */
-export class Claude extends Client {
+export class Claude extends Anthropic {
   constructor({ apiKey, baseUrl }: ClaudeSettings) {
     super({
       apiKey,

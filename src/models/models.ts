@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Backoff, type Clock } from "./backoff.ts";
 import type { Claude, ClaudeSettings } from "./claude.ts";
 import type { Compatible } from "./openai.ts";

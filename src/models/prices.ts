@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ModelSpec, Usage } from "./types.ts";
 
 const SEARCH_MICROS = 10_000;

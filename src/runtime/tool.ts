@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Action } from "../tree/commands.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Node, Output, Person } from "../tree/types.ts";

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Octokit } from "@octokit/rest";
 import readBody from "raw-body";
-import { z } from "zod";
+import * as z from "zod";
 import { readGitHubAddresses } from "../github/settings.ts";
 import { createLog } from "../log.ts";
 import { providerName } from "../models/models.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 
 const appSchema = z.looseObject({
   default_permissions: z.record(z.string(), z.string()),

@@ -1,7 +1,7 @@
 import { format } from "node:util";
 import { type Logger, LogLevel, type types, webApi } from "@slack/bolt";
 import { LRUCache } from "lru-cache";
-import { z } from "zod";
+import * as z from "zod";
 import { type AttachedFile, type ReadFiles, readFiles } from "../runtime/attachments.ts";
 import { Gone, Rejected } from "../runtime/mirror.ts";
 import type { Runtime } from "../runtime/runtime.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { StoredEvent } from "../runtime/surface.ts";
 
 export const messageSchema = z.object({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Env, parseEnv, SettingsError } from "../runtime/env.ts";
 
 const TOKEN_RULE = "must be the app's Bot User OAuth Token, which starts with xoxb-. See docs/slack.md.";

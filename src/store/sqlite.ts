@@ -40,6 +40,8 @@ export async function openSqlite(path: string): Promise<Store> {
   const sqlite = new Sqlite(path);
   sqlite.pragma("journal_mode = WAL");
   sqlite.pragma("synchronous = FULL");
+  // SQLite's own default, 2 MB. The driver's 16 MB would fill with pages that are written once and never read.
+  sqlite.pragma("cache_size = -2000");
   const statements = new LRUCache<string, SqliteStatement>({
     max: 200,
     // Taking the write lock at once makes a second process wait its turn, rather than fail halfway.

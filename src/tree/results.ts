@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "./draft.ts";
 import type { Node, Returns } from "./types.ts";
 

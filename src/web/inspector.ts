@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { z } from "zod";
+import * as z from "zod";
 import type { Runtime } from "../runtime/runtime.ts";
 import { LIVE_SCRIPT, STYLE } from "./assets.ts";
 import { type Html, html } from "./html.ts";

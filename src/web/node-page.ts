@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { preambleOf } from "../runtime/preamble.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { dependenciesOf, type Tree } from "../tree/tree.ts";

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
 import { onTestFinished } from "vitest";
+import { bundle } from "../../build.js";
 
 const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
 const BUILDS = join(PROJECT, "node_modules", ".cache", "cord");
@@ -13,12 +13,12 @@ const BUILDS = join(PROJECT, "node_modules", ".cache", "cord");
 const SHIPPED = ["package.json", "app.yml", "docs/slack-manifest.yml"];
 const KEEP_BUILDS_MS = 3_600_000;
 
-/** Compiles each source file as `npm run build` does, once per state of the sources. */
+/** Builds as `npm run build` does, once per state of the sources. */
 async function compile() {
   const sources = (fs.readdirSync(join(PROJECT, "src"), { recursive: true }) as string[])
     .filter((path) => path.endsWith(".ts"))
     .map((path) => join(PROJECT, "src", path));
-  const inputs = [...sources, ...SHIPPED.map((file) => join(PROJECT, file))];
+  const inputs = [...sources, ...[...SHIPPED, "build.js", "package-lock.json"].map((file) => join(PROJECT, file))];
   const stamps = inputs.map((path) => `${path} ${fs.statSync(path).mtimeMs}`);
   const folder = join(BUILDS, createHash("sha256").update(stamps.join()).digest("hex").slice(0, 16));
   const cli = join(folder, "dist", "cli.js");
@@ -34,22 +34,7 @@ async function compile() {
   }
   const draft = fs.mkdtempSync(`${folder}-`);
   for (const file of SHIPPED) fs.cpSync(join(PROJECT, file), join(draft, file));
-  await build({
-    entryPoints: sources,
-    outdir: join(draft, "dist"),
-    bundle: true,
-    format: "esm",
-    platform: "node",
-    plugins: [
-      {
-        name: "keep imports",
-        setup: ({ onResolve }) =>
-          onResolve({ filter: /./ }, ({ kind, path }) =>
-            kind === "entry-point" ? undefined : { path: path.replace(/\.ts$/, ".js"), external: true },
-          ),
-      },
-    ],
-  });
+  await bundle(join(draft, "dist"));
   await fs.promises.rename(draft, folder).catch((error) => {
     const anotherWorkerWon = fs.existsSync(cli);
     if (!anotherWorkerWon) throw error;
