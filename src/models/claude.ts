@@ -1,4 +1,4 @@
-import { Anthropic, type ClientOptions } from "@anthropic-ai/sdk";
+import { type Anthropic, BaseAnthropic, type ClientOptions } from "@anthropic-ai/sdk";
 import { isBlank, parseArguments, sendable, wellFormed } from "./blocks.ts";
 import { streamingFetch } from "./fetch.ts";
 import type { Block, Message, ModelRequest, Reply, Stop, Usage } from "./types.ts";
@@ -28,8 +28,11 @@ const STOPS: Record<Anthropic.StopReason, Stop> = {
   schema_enforcement_failed: "invalid",
 };
 
-/** Every option that the SDK would otherwise take from the environment is given here. */
-export class Claude extends Anthropic {
+/**
+ * The base client leaves the rest of the API out of the build. Every option that the SDK would otherwise take from the
+ * environment is given here.
+ */
+export class Claude extends BaseAnthropic {
   constructor({ apiKey, baseUrl }: ClaudeSettings) {
     super({
       apiKey,
@@ -73,7 +76,11 @@ export class Claude extends Anthropic {
     let opening: Anthropic.Usage | undefined;
     let ending: Anthropic.RawMessageDeltaEvent | undefined;
     let whole = false;
-    for await (const event of await this.messages.create({ ...params, stream: true }, { signal })) {
+    const options = { body: { ...params, stream: true }, stream: true, signal };
+    for await (const event of await this.post<AsyncIterable<Anthropic.RawMessageStreamEvent>>(
+      "/v1/messages",
+      options,
+    )) {
       if (event.type === "message_start") {
         opening = event.message.usage;
         onStart();

@@ -12,7 +12,10 @@ export function streamingFetch(url: string | URL | Request, init: RequestInit = 
   const { method, signal } = init;
   return new Promise((resolve, reject) => {
     const headers = Object.fromEntries(init.headers as Headers);
-    const outgoing = request(String(url), { method, headers, signal: signal ?? undefined, timeout: SILENCE_LIMIT_MS });
+    signal?.throwIfAborted();
+    const outgoing = request(String(url), { method, headers, timeout: SILENCE_LIMIT_MS });
+    // The SDKs make a signal for each request, so nothing has to remove this.
+    signal?.addEventListener("abort", () => outgoing.destroy(signal.reason));
     outgoing.on("timeout", () => outgoing.destroy(new Error("The server has been silent for five minutes.")));
     outgoing.on("error", reject);
     outgoing.on("response", (incoming) => {

@@ -14,7 +14,7 @@ export async function askForModel({ claude, providers }: Settings, model: string
   const options = { signal: AbortSignal.timeout(TIMEOUT_MS) };
   const request = provider
     ? new (await import("../models/openai.ts")).Compatible(provider).models.list(options)
-    : claude && new Claude(claude).models.retrieve(model, {}, options);
+    : claude && new Claude(claude).get(`/v1/models/${encodeURIComponent(model)}`, options);
   const body = (await request?.asResponse())?.body;
   if (body) await text(body);
 }

@@ -4,19 +4,25 @@ import { LRUCache } from "lru-cache";
 import type { Db } from "./schema.ts";
 
 type Value = string | number | null;
-type Argument = Value | (Value | Record<string, Value>)[];
+type Row = Record<string, Value>;
+type Argument = Value | Value[] | Row[];
 
-const valuesOf = (args: Argument[]): Value[] =>
-  args.flat().flatMap((each) => (typeof each === "object" && each ? Object.values(each) : each));
+function valuesOf(parts: (Argument | Row)[], values: Value[] = []): Value[] {
+  for (const part of parts) {
+    if (typeof part === "object" && part) valuesOf(Object.values(part), values);
+    else values.push(part);
+  }
+  return values;
+}
 
 /**
  * For the queries of every commit, which take longer to build than to run. The SQL is kept for each number of values,
  * so at most one argument may be a list, its rows must keep one order of columns, and the query must use each value
  * once, in order, and have no others.
  */
-export function statement<Args extends Argument[], Row>(
-  build: (db: Db, ...args: Args) => Compilable<Row>,
-): (db: Db, ...args: Args) => Promise<Row[]> {
+export function statement<Args extends Argument[], Result>(
+  build: (db: Db, ...args: Args) => Compilable<Result>,
+): (db: Db, ...args: Args) => Promise<Result[]> {
   const texts = new LRUCache<string, string>({ max: 50 });
   return async (db, ...args) => {
     const values = valuesOf(args);
@@ -28,6 +34,6 @@ export function statement<Args extends Argument[], Row>(
       text = sql;
       texts.set(shape, text);
     }
-    return (await db.executeQuery<Row>(CompiledQuery.raw(text, values))).rows;
+    return (await db.executeQuery<Result>(CompiledQuery.raw(text, values))).rows;
   };
 }
