@@ -41,7 +41,7 @@ export function runAgents(
   runtime.giveHeadStarts((tree, node, now) => openings.offer(tree, node, now));
   runtime.handle("turn", async (id, signal, failures) => {
     const { treeId, nodeId } = parseNodeJobId(id);
-    const tree = await runtime.tree(treeId);
+    const tree = openings.peek(treeId, nodeId)?.tree ?? (await runtime.tree(treeId));
     try {
       if (tree) await new Turns(equipment, tree, nodeId, signal).run();
     } catch (error) {

@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Models } from "../models/types.ts";
 import type { HeadStart } from "../runtime/batch.ts";
+import { nodeJobId } from "../runtime/jobs.ts";
 import type { Release, Slots } from "../runtime/slots.ts";
 import type { Begin } from "../tree/commands.ts";
 import { turnOf } from "../tree/conversation.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Node, SavedEntry } from "../tree/types.ts";
+import type { Node, NodeId, SavedEntry } from "../tree/types.ts";
 import { hasNothingToMerge } from "./merge.ts";
 import type { SizedPreamble, Toolbox } from "./toolbox.ts";
 import { coldPrefix } from "./warming.ts";
@@ -15,8 +16,12 @@ export interface Opening {
   begin: Begin;
   preamble: SizedPreamble;
   release: Release;
-  /** What reserving it added to the conversation, unless the node's own job did that. */
-  entries?: SavedEntry[];
+}
+
+/** An opening that was reserved for a node's job, with the tree and the entries that the job has not seen. */
+export interface Reserved extends Opening {
+  tree: Tree;
+  entries: SavedEntry[];
 }
 
 /** Undefined if the node's model has no price. */
@@ -34,7 +39,7 @@ export function beginning(models: Models, tree: Tree, node: Node, preamble: Size
  * the disk at each step. A call that needs anything first, such as a slot or a merge, is left to the job.
  */
 export class Openings {
-  private readonly reserved: Map<string, Opening> = new Map();
+  private readonly reserved: Map<string, Reserved> = new Map();
 
   constructor(
     private readonly models: Models,
@@ -52,20 +57,20 @@ export class Openings {
     return {
       command: begin,
       settle: (outcome) => {
-        const isReserved = outcome?.status === "done" && outcome.tree.node(node.id).calls.length > 0;
-        if (isReserved) this.reserved.set(begin.callId, { begin, preamble, release, entries: outcome.entries });
-        else release();
+        if (outcome?.status !== "done" || outcome.tree.node(node.id).calls.length === 0) return release();
+        const reserved = { begin, preamble, release, tree: outcome.tree, entries: outcome.entries };
+        this.reserved.set(nodeJobId(tree.id, node.id), reserved);
       },
     };
   }
 
-  has(callId: string): boolean {
-    return this.reserved.has(callId);
+  peek(treeId: string, nodeId: NodeId): Reserved | undefined {
+    return this.reserved.get(nodeJobId(treeId, nodeId));
   }
 
-  take({ calls: [call] }: Node): Opening | undefined {
-    const opening = call && this.reserved.get(call.id);
-    if (opening) this.reserved.delete(call.id);
-    return opening;
+  take(treeId: string, nodeId: NodeId): Reserved | undefined {
+    const reserved = this.peek(treeId, nodeId);
+    this.reserved.delete(nodeJobId(treeId, nodeId));
+    return reserved;
   }
 }

@@ -7,7 +7,7 @@ import type { Tree } from "../tree/tree.ts";
 import type { Node, NodeId } from "../tree/types.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { mergeArriving } from "./merge.ts";
-import { beginning, type Opening, type Openings } from "./openings.ts";
+import { beginning, type Opening, type Openings, type Reserved } from "./openings.ts";
 import { protocolCalls, runCalls } from "./tool-calls.ts";
 import type { Toolbox } from "./toolbox.ts";
 import { Transcript } from "./transcript.ts";
@@ -49,11 +49,11 @@ export class Turns {
   async run(): Promise<void> {
     const { runtime, openings } = this.equipment;
     // One job runs a node at a time, so any other call found in flight died with an earlier one.
-    const died = this.node.calls.filter(({ id }) => !openings.has(id));
+    const died = this.node.calls.filter(({ id }) => id !== openings.peek(this.tree.id, this.nodeId)?.begin.callId);
     for (const { id } of died) await this.submit({ type: "ended", ...turnOf(this.node), callId: id });
     for (let movedOn = true; movedOn; ) {
-      const opening = openings.take(this.node);
-      if (opening) movedOn = await this.call(opening).finally(opening.release);
+      const reserved = openings.take(this.tree.id, this.nodeId);
+      if (reserved) movedOn = await this.takeUp(reserved);
       else if (this.node.state !== "active" || this.signal.aborted || runtime.stopping) return;
       else movedOn = this.node.attempt?.replyId ? await this.act(this.node) : await this.open(this.node);
     }
@@ -64,6 +64,12 @@ export class Turns {
     if ("tree" in outcome) this.tree = outcome.tree;
     if (outcome.status === "done") this.transcript.add(outcome.entries);
     return outcome;
+  }
+
+  private takeUp(reserved: Reserved): Promise<boolean> {
+    this.tree = reserved.tree;
+    this.transcript.add(reserved.entries);
+    return this.call(reserved).finally(reserved.release);
   }
 
   /** Waits for all that the next call needs, then reserves and makes it. */
@@ -88,7 +94,7 @@ export class Turns {
     return slots.run(this.tree.id, this.signal, turn).finally(warmed);
   }
 
-  private async call({ begin, preamble, release, entries = [] }: Opening, onStart?: () => void): Promise<boolean> {
+  private async call({ begin, preamble, release }: Opening, onStart?: () => void): Promise<boolean> {
     const { attempt, callId, tariff } = begin;
     const maxTokens = this.node.calls.find(({ id }) => id === callId)?.maxTokens;
     if (!maxTokens) return true;
@@ -97,7 +103,6 @@ export class Turns {
     const current = this.node.attempts === attempt && this.node.state === "active";
     const at = { ...turnOf(this.node), attempt, callId };
     if (!current) return (await this.submit({ type: "ended", ...at, costMicros: 0 })).status === "done";
-    this.transcript.add(entries);
     const messages = await this.transcript.messages(this.node);
     const request = { model: tariff.model, ...preamble, messages, maxTokens, signal: this.signal, onStart };
     const saved = this.save(at, tariff.model, await this.equipment.models.call(request).catch(modelFailure));

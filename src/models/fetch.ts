@@ -20,13 +20,12 @@ export function streamingFetch(url: string | URL | Request, init: RequestInit = 
     outgoing.on("error", reject);
     outgoing.on("response", (incoming) => {
       const status = incoming.statusCode ?? 0;
-      const head = { status, headers: incoming.headers as Record<string, string> };
       try {
-        // The body of an error is read with `text()`, which needs a real stream.
+        // Only an error has its headers read, and its body read with `text()`, which needs a real stream.
         resolve(
           status === 200
-            ? Object.defineProperty(new Response(null, head), "body", { value: incoming })
-            : new Response(incoming, head),
+            ? Object.defineProperty(new Response(), "body", { value: incoming })
+            : new Response(incoming, { status, headers: incoming.headers as Record<string, string> }),
         );
       } catch (error) {
         incoming.destroy();

@@ -36,6 +36,10 @@ export function mirrorJob(surface: string, treeId: string): Job {
   return { kind: `${surface}.mirror`, id: treeId };
 }
 
+export function nodeJobId(treeId: string, nodeId: NodeId): string {
+  return `${treeId}/${nodeId}`;
+}
+
 export function parseNodeJobId(id: string): { treeId: string; nodeId: NodeId } {
   const [treeId = "", nodeId] = id.split("/");
   return { treeId, nodeId: Number(nodeId) };
@@ -47,7 +51,7 @@ export function workFor(before: Tree, nodes: Node[], command: Command | Start): 
   const actor = "attempt" in command ? command.node : undefined;
   for (const node of nodes) {
     if (node.id === ROOT && before.setup.externalRoot) continue;
-    const id = `${before.id}/${node.id}`;
+    const id = nodeJobId(before.id, node.id);
     const old = before.find(node.id);
     const carriesOn = old?.state === "active" && node.state === "active" && old.attempts === node.attempts;
     if (old?.state === "active" && !carriesOn && node.id !== actor) work.interrupts.push({ kind: "turn", id });
