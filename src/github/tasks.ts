@@ -3,6 +3,7 @@ import { isFinished } from "../tree/tree.ts";
 import { type Node, ROOT } from "../tree/types.ts";
 import { HourSpent, unlessMissing } from "./client.ts";
 import { TASK_LABEL } from "./config.ts";
+import { isPerson } from "./events.ts";
 import type { IssueRef } from "./home.ts";
 import { commentPost, issuePost, marked } from "./posts.ts";
 import { issueOf, type Ref, taskKey, type View } from "./view.ts";
@@ -49,13 +50,17 @@ function subIssue(view: View, node: Node, issue?: IssueRef, parent?: IssueRef): 
       });
     },
     async update({ number }: IssueRef) {
-      await api.rest.issues.update({
-        ...at,
-        issue_number: number,
+      const where = { ...at, issue_number: number };
+      const { data } = await api.rest.issues.update({
+        ...where,
         ...shown,
         ...state,
         body: marked(view, key, shown.body),
       });
+      // A task can be redone before its sub-issue is reopened, and GitHub changes the reason only with the state.
+      if (!isClosed || data.state_reason === state.state_reason || isPerson(data.closed_by ?? null)) return;
+      await api.rest.issues.update({ ...where, state: "open" });
+      await api.rest.issues.update({ ...where, ...state });
     },
   };
 }

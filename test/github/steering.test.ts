@@ -94,6 +94,21 @@ test("closing a sub-issue cancels its task, and reopening retries it", async () 
   await cord.github.until(() => sub.stateReason === "completed" && sub.body.includes("Dug."));
 });
 
+test("a task that is stopped, and redone before its sub-issue can be reopened, ends as completed", async () => {
+  const { cord, sub, slow, tree } = await working();
+  await cord.maintainer.comment(sub, "/cord stop");
+  await cord.github.until(() => sub.stateReason === "not_planned");
+  await cord.idle();
+  slow.open();
+  cord.github.failNext(({ isWrite }) => isWrite, { retryAfterSeconds: 90 });
+  await cord.maintainer.comment(sub, "/cord retry");
+  await cord.eventually(async () => expect((await tree()).named("dig")!.state).toBe("complete"));
+  await cord.idle();
+  expect(sub.stateReason).toBe("not_planned");
+  cord.clock.advance(100_000);
+  await cord.github.until(() => sub.stateReason === "completed" && sub.body.includes("Dug."));
+});
+
 test("without write access, closing, reopening and unlabelling change nothing", async () => {
   const { cord, issue, sub, slow, tree } = await working();
   const reader = cord.repo.as("reader");

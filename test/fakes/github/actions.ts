@@ -135,6 +135,7 @@ export function setState(actor: Actor, issue: Issue, state: Issue["state"], reas
   issue.state = state;
   issue.stateReason = closing ? (reason ?? "completed") : "reopened";
   issue.closedAt = closing ? actor.world.now() : undefined;
+  issue.closedBy = closing ? actor.login : undefined;
   record(actor, issue, closing ? "closed" : "reopened", { state_reason: issue.stateReason });
   announceIssue(actor, issue, closing ? "closed" : "reopened");
 }

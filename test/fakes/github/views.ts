@@ -98,6 +98,7 @@ export function issue(world: World, stored: State.Issue, accept = "") {
     state: stored.state,
     state_reason: stored.stateReason,
     closed_at: time(stored.closedAt),
+    closed_by: stored.closedBy ? user(world, stored.closedBy) : null,
     locked: stored.locked,
     active_lock_reason: null,
     milestone: null,

@@ -34,6 +34,7 @@ export type Issue = Post & {
   title: string;
   state: "open" | "closed";
   stateReason: string | null;
+  closedBy?: string;
   closedAt?: number;
   locked: boolean;
   labels: string[];
