@@ -1,7 +1,8 @@
 import { type Block, ModelError, type Models, type Reply } from "../models/types.ts";
 import type { Outcome, Runtime } from "../runtime/runtime.ts";
 import type { Release, Slots } from "../runtime/slots.ts";
-import type { Act, Command, Problem, Turn } from "../tree/commands.ts";
+import { headAfter } from "../tree/act.ts";
+import type { Command, Problem, Turn } from "../tree/commands.ts";
 import { turnOf } from "../tree/conversation.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Node, NodeId } from "../tree/types.ts";
@@ -184,8 +185,4 @@ function partsOf(content: Block[]): { uses: Extract<Block, { type: "tool_use" }>
     uses: content.filter((block) => block.type === "tool_use"),
     text: content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n\n"),
   };
-}
-
-function headAfter(calls: Act["calls"]): string | undefined {
-  return calls.map((call) => ("output" in call ? call.output.head : undefined)).findLast((head) => head !== undefined);
 }

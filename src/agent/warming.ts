@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { Tree } from "../tree/tree.ts";
+import { isFinished, type Tree } from "../tree/tree.ts";
 import type { Node } from "../tree/types.ts";
 
 const CACHE_LIFE_MS = 4.5 * 60_000;
@@ -16,8 +16,8 @@ export function coldPrefix(tree: Tree, node: Node, now: number): string | undefi
   const coldTokens = counted.tokens + (size.bytes - counted.bytes) / 4 - cachedTokens;
   let repeatedTokens = 0;
   const addsUp = (sibling: Node): boolean => {
-    const shares = sibling.kind === "fork" && sibling.tier === node.tier && sibling.state === "active";
-    if (shares && sibling.id !== node.id) repeatedTokens += coldTokens;
+    const shares = sibling.tier === node.tier && sibling.origin?.spans?.at(-1)?.to === inherited.at(-1)?.to;
+    if (shares && sibling.id !== node.id && !isFinished(sibling)) repeatedTokens += coldTokens;
     return repeatedTokens >= WORTH_WAITING_TOKENS;
   };
   if (node.parent === undefined || !tree.someChild(node.parent, addsUp)) return undefined;

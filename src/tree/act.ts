@@ -47,10 +47,10 @@ function orRefusal(work: () => string): Output {
 function runCalls(draft: Draft, command: Act): void {
   const { node: id, calls } = command;
   const actions = calls.flatMap((call) => ("action" in call ? call.action : []));
-  const outside = calls.flatMap((call) => ("output" in call ? call.output : []));
+  const outside = outputsOf(calls);
   const firstChild = draft.header.lastNode + 1;
   const observe = (): Outputs => {
-    keepOutputs(draft, id, outside);
+    keepOutputs(draft, id, calls);
     return new Map(actions.filter(isRead).map((action) => [action, orRefusal(() => read(draft, id, action))]));
   };
 
@@ -125,10 +125,20 @@ function read(draft: Draft, id: NodeId, action: Read): string {
   return describeNode(node, action.page ?? 1);
 }
 
+/** The node's files as the last of these calls to change them left them. */
+export function headAfter(calls: Act["calls"]): string | undefined {
+  return outputsOf(calls).findLast(({ head }) => head !== undefined)?.head;
+}
+
+function outputsOf(calls: Act["calls"]): Output[] {
+  return calls.flatMap((call) => ("output" in call ? call.output : []));
+}
+
 /** Work outside the tree has happened, whatever becomes of the rest of the reply. */
-function keepOutputs(draft: Draft, id: NodeId, outputs: Output[]): void {
+function keepOutputs(draft: Draft, id: NodeId, calls: Act["calls"]): void {
+  const outputs = outputsOf(calls);
   const { files, sources = [], checks = [] } = draft.attempt(id);
-  const head = outputs.findLast((output) => output.head !== undefined)?.head;
+  const head = headAfter(calls);
   const found = outputs.flatMap((output) => output.sources ?? []);
   const ran = outputs.flatMap(({ check }) => (check ? { ...check, command: cut(check.command, 200) } : []));
   const latest = new Map([...checks, ...ran].map((check) => [check.command, check]));

@@ -49,18 +49,22 @@ test("a fork has its parent's conversation, a spawn does not, and each tier has 
   expect([request("f").body.model, request("s").body.model]).toEqual(["claude-sonnet-5-6", "claude-haiku-5-5"]);
 });
 
-test("one fork warms the cache for its siblings", async () => {
-  const forks = ["a", "b", "c", "d"].map((name) => fork(task(name)));
+test.each([
+  { forks: 4, tokens: 10_000, writers: 1 },
+  { forks: 10, tokens: 1_000, writers: 1 },
+  { forks: 2, tokens: 1_000, writers: 2 },
+])("of $forks forks with $tokens new tokens in common, $writers write them to the cache", async (each) => {
+  const forks = Array.from({ length: each.forks }, (_, at) => fork(task(`f${at}`)));
   const script = byNode({
-    root: [[say("long ".repeat(8_000)), forks, complete("Planned")], complete("End")],
+    root: [[say("long".repeat(each.tokens)), forks, complete("Planned")], complete("End")],
     "*": complete("Done"),
   });
-  const cord = await startEngine(script, { claude: { firstTokenMs: 30 } });
+  const cord = await startEngine(script, { claude: { firstTokenMs: 300 } });
   await (await cord.start("Goal")).finished();
   const writers = cord.claude.requests.filter(
-    ({ node, usage }) => node !== "root" && usage.cache_creation_input_tokens > 5_000,
+    ({ node, usage }) => node !== "root" && usage.cache_creation_input_tokens > each.tokens,
   );
-  expect(writers).toHaveLength(1);
+  expect(writers).toHaveLength(each.writers);
 });
 
 test("bad arguments and unknown tools go back to the agent, and void the reply", async () => {
