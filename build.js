@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
@@ -9,7 +9,7 @@ const INLINED = ["@anthropic-ai/sdk", "kysely", "lru-cache", "tar", "zod"];
 export async function bundle(folder = join(import.meta.dirname, "dist"), moreEntries = {}) {
   const { dependencies } = JSON.parse(readFileSync(join(import.meta.dirname, "package.json"), "utf8"));
   rmSync(folder, { recursive: true, force: true });
-  await build({
+  const { metafile } = await build({
     absWorkingDir: import.meta.dirname,
     entryPoints: { cli: "src/cli.ts", ...moreEntries },
     outdir: folder,
@@ -22,8 +22,22 @@ export async function bundle(folder = join(import.meta.dirname, "dist"), moreEnt
     // V8 keeps a file's text in memory. Names are left as they are, for stack traces.
     minifyWhitespace: true,
     lineLimit: 120,
+    sourcemap: true,
+    sourcesContent: false,
+    metafile: true,
     external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
   });
+  writeFileSync(join(folder, "licences.txt"), licencesOf(Object.keys(metafile.inputs)));
+}
+
+function licencesOf(files) {
+  const packages = new Set(files.flatMap((file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
+  const texts = [...packages].sort().flatMap((path) =>
+    readdirSync(join(import.meta.dirname, path))
+      .filter((file) => /^(licen[cs]e|notice)/i.test(file))
+      .map((file) => `${path.split("node_modules/").at(-1)}\n\n${readFileSync(join(import.meta.dirname, path, file))}`),
+  );
+  return texts.join("\n\n");
 }
 
 if (process.argv[1] === import.meta.filename) await bundle();

@@ -1,6 +1,6 @@
 import { criticalPathMs } from "./critical-path.ts";
 import { type Figure, inTurn, type Options, sum } from "./figures.ts";
-import { SYSTEMS, type System } from "./scripts.ts";
+import { repliesOf, SYSTEMS, type System } from "./scripts.ts";
 import { trial } from "./trial.ts";
 import { example, sharedContext, uneven, type Workload } from "./workloads.ts";
 
@@ -29,7 +29,8 @@ export async function timeAndMoney({ rounds }: Options): Promise<Figure[]> {
     if (workload === sharedContext) systems.push("isolated");
     const results = await inTurn(workload.title, rounds, systems, (system) => measure(system, workload));
     const { cord } = results;
-    const title = (what: string) => `${what}, ${workload.title}`;
+    const replies = repliesOf(workload).length;
+    const title = (what: string) => `${what}, ${workload.title}${replies > 1 ? `, planned in ${replies} replies` : ""}`;
     const beside = (system: System, field: keyof typeof cord) => ({
       cord: cord[field],
       against: { title: SYSTEMS[system].title, value: results[system][field] },
@@ -48,8 +49,12 @@ export async function timeAndMoney({ rounds }: Options): Promise<Figure[]> {
       );
     }
     if (workload === uneven) {
-      const what = `${title("Wall time")}, planned in one reply`;
-      figures.push({ title: what, unit: "ms", ...beside("deepagents", "ms"), cord: results.atOnce.ms });
+      const { ms, dollars } = results.atOnce;
+      const atOnce = (what: string) => `${what}, ${workload.title}, planned in one reply`;
+      figures.push(
+        { title: atOnce("Wall time"), unit: "ms", ...beside("deepagents", "ms"), cord: ms },
+        { title: atOnce("Dollars"), unit: "$", ...beside("deepagents", "dollars"), cord: dollars },
+      );
     }
     if (workload === sharedContext) {
       figures.push(

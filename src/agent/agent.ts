@@ -5,7 +5,7 @@ import { Slots } from "../runtime/slots.ts";
 import { Deferred } from "../runtime/surface.ts";
 import type { ToolSource } from "../runtime/tool.ts";
 import { fileTools, type Sandbox, type WorkspaceOf } from "./file-tools.ts";
-import { Openings } from "./openings.ts";
+import { HeadStarts } from "./head-starts.ts";
 import { protocolTools } from "./protocol-tools.ts";
 import { Toolbox } from "./toolbox.ts";
 import { type Equipment, Turns } from "./turn.ts";
@@ -35,13 +35,13 @@ export function runAgents(
     ...extraTools,
   ];
   const toolbox = new Toolbox(runtime, sources);
-  const openings = new Openings(models, toolbox, slots);
-  const equipment: Equipment = { runtime, models, toolbox, slots, openings, warming: new Warming(), workspaceOf };
+  const headStarts = new HeadStarts(models, toolbox, slots);
+  const equipment: Equipment = { runtime, models, toolbox, slots, headStarts, warming: new Warming(), workspaceOf };
 
-  runtime.giveHeadStarts((tree, node, now) => openings.offer(tree, node, now));
+  runtime.giveHeadStarts((tree, node, now) => headStarts.offer(tree, node, now));
   runtime.handle("turn", async (id, signal, failures) => {
     const { treeId, nodeId } = parseNodeJobId(id);
-    const tree = openings.peek(treeId, nodeId)?.tree ?? (await runtime.tree(treeId));
+    const tree = headStarts.peek(treeId, nodeId)?.tree ?? (await runtime.tree(treeId));
     try {
       if (tree) await new Turns(equipment, tree, nodeId, signal).run();
     } catch (error) {

@@ -7,8 +7,8 @@ import { turnOf } from "../tree/conversation.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Node, NodeId } from "../tree/types.ts";
 import type { Workspace } from "../workspace/workspace.ts";
+import { beginCommand, type HeadStarts, type ReservedCall } from "./head-starts.ts";
 import { mergeArriving } from "./merge.ts";
-import { beginning, type Opening, type Openings, type Reserved } from "./openings.ts";
 import { protocolCalls, runCalls } from "./tool-calls.ts";
 import type { Toolbox } from "./toolbox.ts";
 import { Transcript } from "./transcript.ts";
@@ -19,7 +19,7 @@ export interface Equipment {
   models: Models;
   toolbox: Toolbox;
   slots: Slots;
-  openings: Openings;
+  headStarts: HeadStarts;
   warming: Warming;
   workspaceOf(tree: Tree): Workspace;
 }
@@ -48,15 +48,16 @@ export class Turns {
   }
 
   async run(): Promise<void> {
-    const { runtime, openings } = this.equipment;
+    const { runtime, headStarts } = this.equipment;
     // One job runs a node at a time, so any other call found in flight died with an earlier one.
-    const died = this.node.calls.filter(({ id }) => id !== openings.peek(this.tree.id, this.nodeId)?.begin.callId);
+    const died = this.node.calls.filter(({ id }) => id !== headStarts.peek(this.tree.id, this.nodeId)?.begin.callId);
     for (const { id } of died) await this.submit({ type: "ended", ...turnOf(this.node), callId: id });
     for (let movedOn = true; movedOn; ) {
-      const reserved = openings.take(this.tree.id, this.nodeId);
-      if (reserved) movedOn = await this.takeUp(reserved);
+      // Whatever has happened since, a reserved call must be made or given back.
+      const reserved = headStarts.take(this.tree.id, this.nodeId);
+      if (reserved) movedOn = await this.call(reserved).finally(reserved.release);
       else if (this.node.state !== "active" || this.signal.aborted || runtime.stopping) return;
-      else movedOn = this.node.attempt?.replyId ? await this.act(this.node) : await this.open(this.node);
+      else movedOn = this.node.attempt?.replyId ? await this.act(this.node) : await this.reserveAndCall(this.node);
     }
   }
 
@@ -67,17 +68,10 @@ export class Turns {
     return outcome;
   }
 
-  private takeUp(reserved: Reserved): Promise<boolean> {
-    this.tree = reserved.tree;
-    this.transcript.add(reserved.entries);
-    return this.call(reserved).finally(reserved.release);
-  }
-
-  /** Waits for all that the next call needs, then reserves and makes it. */
-  private async open(node: Node): Promise<boolean> {
+  private async reserveAndCall(node: Node): Promise<boolean> {
     const { runtime, models, toolbox, slots, warming, workspaceOf } = this.equipment;
     const preamble = await toolbox.preamble(this.tree);
-    const begin = beginning(models, this.tree, node, preamble);
+    const begin = beginCommand(models, this.tree, node, preamble);
     if (!begin) {
       const reason = `The model ${this.tree.setup.models[node.tier]} has no known price. The operator must add one.`;
       await this.submit({ type: "fail", node: node.id, reason });
@@ -89,13 +83,18 @@ export class Turns {
       const { header, setup } = this.tree;
       const changesFiles = header.repository && setup.changeCode;
       const merge = changesFiles ? await mergeArriving(this.tree, node, workspaceOf(this.tree)) : undefined;
-      if ((await this.submit({ ...begin, merge })).status !== "done") return false;
-      return this.call({ begin, preamble, release }, warmed);
+      const begun = await runtime.submit(this.tree.id, { ...begin, merge });
+      return begun.status === "done" && this.call({ begin, preamble, release, ...begun }, warmed);
     };
     return slots.run(this.tree.id, this.signal, turn).finally(warmed);
   }
 
-  private async call({ begin, preamble, release }: Opening, onStart?: () => void): Promise<boolean> {
+  private async call(
+    { begin, preamble, release, tree, entries }: ReservedCall,
+    onStart?: () => void,
+  ): Promise<boolean> {
+    this.tree = tree;
+    this.transcript.add(entries);
     const { attempt, callId, tariff } = begin;
     const maxTokens = this.node.calls.find(({ id }) => id === callId)?.maxTokens;
     if (!maxTokens) return true;

@@ -7,7 +7,7 @@ import { type Changes, decide, emptyTree } from "../tree/decide.ts";
 import type { Spend } from "../tree/draft.ts";
 import { Tree } from "../tree/tree.ts";
 import type { Node, NodeId, SavedEntry } from "../tree/types.ts";
-import { mirrorJob, type Work, workFor } from "./jobs.ts";
+import { type Dispatcher, type Job, mirrorJob, nodeJobId, parseNodeJobId, type Work, workFor } from "./jobs.ts";
 
 export interface Submission {
   treeId: string;
@@ -24,8 +24,9 @@ export type Outcome =
 /** The first command of a node's turn, which shares the commit that makes the node ready for it. */
 export interface HeadStart {
   command: Command;
-  /** Called once: with the outcome before the node's job goes on, or without if the commit failed. */
-  settle(outcome: Outcome | undefined): void;
+  /** Called before the node's job goes on. */
+  onCommit(outcome: Outcome): void;
+  onFailure(): void;
 }
 
 /** It runs inside a transaction, so it cannot wait for anything. */
@@ -40,8 +41,6 @@ interface Pending extends Loaded {
   saved: Loaded;
   entries: SavedEntry[];
   nodes: Changed["nodes"];
-  /** Nodes that have a turn coming, which their jobs have not begun to prepare. */
-  ready: Set<NodeId>;
 }
 
 /** The commands that share one transaction: load, decide each in turn, write once. */
@@ -49,13 +48,17 @@ export class Batch {
   readonly work: Work = { jobs: [], interrupts: [] };
   private loaded: Map<string, Loaded> = new Map();
   private readonly pending: Map<string, Pending> = new Map();
+  /** The jobs that have ended a turn here, and wait to begin the next. */
+  private readonly acted: Job[] = [];
+  private readonly headStarts: HeadStart[] = [];
+  private readonly afterCommit: (() => void)[] = [];
   private readonly today: Map<string, Spend> = new Map();
   private readonly spent: Map<string, Spend & { scope: string; day: string }> = new Map();
 
   constructor(
     private readonly db: Db,
     private readonly trees: Trees,
-    readonly now: number,
+    private readonly now: number,
   ) {}
 
   /** Locks trees, then daily totals, each in sorted order, so that servers cannot deadlock. */
@@ -87,18 +90,29 @@ export class Batch {
     if (decision.status === "refused") return decision;
     if (decision.status === "stale") return { status: "stale", tree: saved.tree };
     if (key !== undefined) await saveKey(this.db, treeId, key);
-    this.accept(saved, decision.changes, command);
+    this.accept(saved, decision.changes, "attempt" in command ? command.node : undefined);
+    if (command.type === "act") this.acted.push({ kind: "turn", id: nodeJobId(treeId, command.node) });
     return { status: "done", tree: saved.tree, entries: decision.changes.entries };
   }
 
-  /** The active nodes that these commands have made ready for a turn, as they now stand. */
-  *ready(): Generator<[Tree, Node]> {
-    for (const { tree, ready } of this.pending.values()) {
-      for (const id of ready) if (tree.node(id).state === "active") yield [tree, tree.node(id)];
+  /** Only for turns that will go on the moment this commits, so that no slot or reservation is left waiting. */
+  async giveHeadStarts(starter: HeadStarter, dispatcher: Dispatcher): Promise<void> {
+    const turns = [
+      ...this.acted.filter((job) => dispatcher.statusOf(job) === "running"),
+      ...this.work.jobs.filter((job) => job.kind === "turn" && dispatcher.statusOf(job) === "startable"),
+    ];
+    for (const { id } of turns) {
+      const { treeId, nodeId } = parseNodeJobId(id);
+      const { tree } = this.pending.get(treeId) as Pending;
+      const headStart = tree.node(nodeId).state === "active" && starter(tree, tree.node(nodeId), this.now);
+      if (!headStart) continue;
+      this.headStarts.push(headStart);
+      const outcome = await this.apply({ treeId, command: headStart.command });
+      this.afterCommit.push(() => headStart.onCommit(outcome));
     }
   }
 
-  private accept(saved: Loaded, changes: Changes, command: Command | Start): void {
+  private accept(saved: Loaded, changes: Changes, actor?: NodeId): void {
     const { id, setup, header } = saved.tree;
     let pending = this.pending.get(id);
     if (!pending) {
@@ -108,13 +122,11 @@ export class Batch {
         version: saved.version + 1,
         entries: [],
         nodes: [],
-        ready: new Set(),
       };
       this.pending.set(id, pending);
       this.work.jobs.push(...Object.keys(setup.surfaces).map((surface) => mirrorJob(surface, id)));
     }
-    const { jobs, interrupts, ready } = workFor(pending.tree, changes.nodes, command);
-    for (const node of ready) pending.ready.add(node);
+    const { jobs, interrupts } = workFor(pending.tree, changes.nodes, actor);
     this.work.jobs.push(...jobs);
     this.work.interrupts.push(...interrupts);
     for (const node of changes.nodes) pending.nodes.push({ node, before: pending.tree.find(node.id) });
@@ -137,10 +149,16 @@ export class Batch {
 
   /** Shows the changes to the rest of this process. */
   committed(): Changed[] {
-    return [...this.pending.values()].map(({ saved, tree, version, nodes }) => {
+    const changed = [...this.pending.values()].map(({ saved, tree, version, nodes }) => {
       this.trees.remember(saved, version, { header: tree.header, nodes: tree.changed() });
       return { tree: saved.tree, nodes };
     });
+    for (const tell of this.afterCommit) tell();
+    return changed;
+  }
+
+  failed(): void {
+    for (const { onFailure } of this.headStarts) onFailure();
   }
 }
 

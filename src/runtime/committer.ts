@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { type Db, Transient } from "../store/schema.ts";
 import { transact } from "../store/transact.ts";
 import type { Trees } from "../store/trees.ts";
-import { Batch, type Changed, type HeadStart, type HeadStarter, type Outcome, type Submission } from "./batch.ts";
+import { Batch, type Changed, type HeadStarter, type Outcome, type Submission } from "./batch.ts";
 import type { Clock } from "./clock.ts";
 import { currentFence, type Fence } from "./fence.ts";
 import type { Dispatcher, Job } from "./jobs.ts";
@@ -80,30 +80,24 @@ export class Committer {
 
   private async commit(items: Queued[]): Promise<void> {
     const receipt = { writer: this.writer, serial: ++this.commits };
-    const headStarts = new Map<HeadStart, Outcome | undefined>();
+    let batch: Batch | undefined;
     const done = await transact(this.trees.store, receipt, async (transaction) => {
       for (const fence of new Set(items.map((item) => item.fence))) await fence?.(transaction);
-      const batch = new Batch(transaction, this.trees, this.clock.now());
+      batch = new Batch(transaction, this.trees, this.clock.now());
       await batch.load(items.flatMap(({ submission }) => submission ?? []));
       const values: unknown[] = [];
       for (const { run } of items) values.push(await run(batch, transaction));
-      for (const [tree, node] of this.dispatcher.runsHere ? batch.ready() : []) {
-        const headStart = this.headStarter?.(tree, node, batch.now);
-        if (!headStart) continue;
-        headStarts.set(headStart, undefined);
-        headStarts.set(headStart, await batch.apply({ treeId: tree.id, command: headStart.command }));
-      }
+      if (this.headStarter) await batch.giveHeadStarts(this.headStarter, this.dispatcher);
       await batch.save();
       return { batch, values, dispatch: await this.dispatcher.stage(transaction, batch.work) };
     }).catch(async (error: unknown) => {
-      for (const { settle } of headStarts.keys()) settle(undefined);
+      batch?.failed();
       // One broken tree must fail alone.
       if (items.length === 1 || error instanceof Transient) for (const { reject } of items) reject(error);
       else for (const item of items) await this.commit([item]);
     });
     if (!done) return;
     const changed = done.batch.committed();
-    for (const [{ settle }, outcome] of headStarts) settle(outcome);
     done.dispatch();
     for (const [at, { resolve }] of items.entries()) resolve(done.values[at] as never);
     for (const each of changed) this.onChange(each);

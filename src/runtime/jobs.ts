@@ -1,5 +1,4 @@
 import type { Db } from "../store/schema.ts";
-import type { Command, Start } from "../tree/commands.ts";
 import { dueAt } from "../tree/lifecycle.ts";
 import type { Tree } from "../tree/tree.ts";
 import { type Node, type NodeId, ROOT } from "../tree/types.ts";
@@ -22,8 +21,8 @@ export interface Work {
 }
 
 export interface Dispatcher {
-  /** Whether a job that is staged now is sure to run in this process. */
-  readonly runsHere: boolean;
+  /** Whether the job, staged now, would start in this process at once or is running here, if either is sure. */
+  statusOf(job: Job): "startable" | "running" | undefined;
   /** Adds work to the caller's transaction. The returned function is called once that has committed. */
   stage(transaction: Db, work: Work): Promise<() => void>;
   /** `run` never throws. */
@@ -45,10 +44,9 @@ export function parseNodeJobId(id: string): { treeId: string; nodeId: NodeId } {
   return { treeId, nodeId: Number(nodeId) };
 }
 
-/** The jobs that follow from a command's changes, and the nodes that it leaves at the start of a turn. */
-export function workFor(before: Tree, nodes: Node[], command: Command | Start): Work & { ready: NodeId[] } {
-  const work: ReturnType<typeof workFor> = { jobs: [], interrupts: [], ready: [] };
-  const actor = "attempt" in command ? command.node : undefined;
+/** The jobs that follow from changes to a tree's nodes. `actor` is the node whose own turn made them. */
+export function workFor(before: Tree, nodes: Node[], actor?: NodeId): Work {
+  const work: Work = { jobs: [], interrupts: [] };
   for (const node of nodes) {
     if (node.id === ROOT && before.setup.externalRoot) continue;
     const id = nodeJobId(before.id, node.id);
@@ -56,8 +54,6 @@ export function workFor(before: Tree, nodes: Node[], command: Command | Start): 
     const carriesOn = old?.state === "active" && node.state === "active" && old.attempts === node.attempts;
     if (old?.state === "active" && !carriesOn && node.id !== actor) work.interrupts.push({ kind: "turn", id });
     if (node.state === "active" && !carriesOn) work.jobs.push({ kind: "turn", id });
-    if (node.state === "active" && (!carriesOn || (node.id === actor && command.type === "act")))
-      work.ready.push(node.id);
     const at = dueAt(node);
     if (at !== undefined && at !== (old && dueAt(old))) work.jobs.push({ kind: "timer", id, at });
   }

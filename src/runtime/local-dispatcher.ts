@@ -31,8 +31,8 @@ export class LocalDispatcher implements Dispatcher {
     private readonly log: Logger,
   ) {}
 
-  get runsHere(): boolean {
-    return this.run !== undefined;
+  statusOf(job: Job): "startable" | "running" | undefined {
+    return this.run && (this.running.has(keyOf(job)) ? "running" : "startable");
   }
 
   async stage(transaction: Db, { jobs, interrupts }: Work): Promise<() => void> {

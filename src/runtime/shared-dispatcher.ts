@@ -34,7 +34,6 @@ export interface SharedOptions {
  * and moves to pg-boss once it is due, so one that is far off never stands in the way of one for now.
  */
 export class SharedDispatcher implements Dispatcher {
-  readonly runsHere = false;
   private readonly running: Map<Claim, Running> = new Map();
   /** What to look for next. `unserved` is the turns of trees that have none running. */
   private readonly wanted: Set<Queue | "unserved" | "due"> = new Set();
@@ -67,6 +66,9 @@ export class SharedDispatcher implements Dispatcher {
       for (const [{ id }, { abort }] of this.running) if (id === message) abort.abort();
     });
   }
+
+  /** Any server may take a job, or take it over. */
+  statusOf(): undefined {}
 
   async stage(transaction: Db, { jobs, interrupts }: Work): Promise<() => void> {
     const now = this.options.clock.now();

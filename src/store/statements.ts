@@ -17,7 +17,7 @@ function valuesOf(parts: (Argument | Row)[], values: Value[] = []): Value[] {
 
 /**
  * For the queries of every commit, which take longer to build than to run. The SQL is kept for each number of values,
- * so at most one argument may be a list, its rows must keep one order of columns, and the query must use each value
+ * so at most one argument may be a list, its rows must share one order of columns, and the query must use each value
  * once, in order, and have no others.
  */
 export function statement<Args extends Argument[], Result>(
@@ -26,7 +26,9 @@ export function statement<Args extends Argument[], Result>(
   const texts = new LRUCache<string, string>({ max: 50 });
   return async (db, ...args) => {
     const values = valuesOf(args);
-    const shape = `${db.getExecutor().adapter.constructor.name} ${values.length}`;
+    const first = args.find(Array.isArray)?.[0];
+    const columns = first instanceof Object ? Object.keys(first) : [];
+    const shape = `${db.getExecutor().adapter.constructor.name} ${columns} ${values.length}`;
     let text = texts.get(shape);
     if (text === undefined) {
       const { sql, parameters } = build(db, ...args).compile();

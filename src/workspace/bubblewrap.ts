@@ -2,6 +2,7 @@ import { readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { Mounts } from "./mounts.ts";
 import { isWithin } from "./view.ts";
 
 const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
@@ -28,7 +29,7 @@ const ENVIRONMENT = {
 };
 
 /** Everything that a command can see. It starts from nothing: no files, network, processes or privileges. */
-export async function confinement(dir: string, hiddenPaths: string[], extra: string[]): Promise<string[]> {
+export async function confinement({ dir }: Mounts, hiddenPaths: string[], extra: string[]): Promise<string[]> {
   const settings = (await readdir("/etc")).filter((name) => TOOLCHAIN_SETTINGS.test(name));
   const visible = [...SYSTEM, ...CERTIFICATES, ...settings.map((name) => `/etc/${name}`)];
   for (const [name, content] of Object.entries(OWN_ETC)) await writeFile(join(dir, name), content);

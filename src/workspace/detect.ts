@@ -1,7 +1,8 @@
-import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { access, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { mounting } from "./mounts.ts";
+import { inNamespace } from "./mounts.ts";
+import { runTool } from "./programs.ts";
 import { execute } from "./sandbox.ts";
 
 const NEEDS = "Commands need Linux 6.6 or later with user namespaces allowed, bubblewrap 0.8 or later, git and bash.";
@@ -14,9 +15,12 @@ export async function detectSandbox(): Promise<{ works: true } | { works: false;
   const dir = await mkdtemp(join(tmpdir(), "cord-probe-"));
   try {
     await mkdir(join(dir, "pinned/folder/below"), { recursive: true });
-    const enter = mounting(dir, '{ git --version; nsenter --version; } > /dev/null; exec "$@"');
-    const { exitCode, output } = await execute({ dir, enter }, { argv: ["bash", "-c", PROBE], hiddenPaths: [] });
-    if (exitCode !== 0 || output) throw new Error(output.trim());
+    await runTool(["git", "--version"]);
+    await inNamespace(dir, async (mounts) => {
+      const { exitCode, output } = await execute(mounts, { argv: ["bash", "-c", PROBE], hiddenPaths: [] });
+      if (exitCode !== 0 || output) throw new Error(output.trim());
+      await access(join(mounts.outsideDir, "work/new"));
+    });
     return { works: true };
   } catch (error) {
     return { works: false, reason: `${NEEDS} ${(error as Error).message}` };

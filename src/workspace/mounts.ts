@@ -8,30 +8,15 @@ import { runTool } from "./programs.ts";
 import { foldersOf, type View } from "./view.ts";
 
 // Everything that a command can write is on one tmpfs, so it has a hard limit and vanishes with the namespace.
+// The namespace lasts until `cat` loses its input, which also happens when Cord dies.
 const MOUNT = `
-cd "$1"
 mkdir -p changes setup/work setup/home memory work home
-mount -t tmpfs -o size=$2,nr_inodes=500k,mode=700 tmpfs memory
+mount -t tmpfs -o size=$1,nr_inodes=500k,mode=700 tmpfs memory
 (cd memory && mkdir work work.tmp home home.tmp tmp shm)
 mount -t overlay -o userxattr,lowerdir=changes:setup/work:pinned,upperdir=memory/work,workdir=memory/work.tmp overlay work
 mount -t overlay -o userxattr,lowerdir=setup/home,upperdir=memory/home,workdir=memory/home.tmp overlay home
-shift 2
-`;
-
-/** A program, with its arguments, that makes the namespace over `dir` and then runs `script` in it. */
-export function mounting(dir: string, script: string): [string, ...string[]] {
-  return [
-    "unshare",
-    "--map-root-user",
-    "--mount",
-    "sh",
-    "-ec",
-    MOUNT + script,
-    "sh",
-    dir,
-    `${limits.commandDiskBytes}`,
-  ];
-}
+echo ready
+exec cat`;
 
 /** A private mount namespace in which a node's files are stacked over the pinned commit, with nothing copied. */
 export interface Mounts {
@@ -53,18 +38,21 @@ export function withMounts<T>(
     if (setupDir) await symlink(setupDir, join(dir, "setup"));
     await view.writeOut(view.snapshot.overlay.keys(), join(dir, "changes"));
     await maskDeleted(view, dir);
+    return inNamespace(dir, use);
+  });
+}
 
-    // The namespace lasts until `cat` loses its input, which also happens when Cord dies.
-    const [program, ...args] = mounting(dir, "echo ready; exec cat");
-    const holder = spawn(program, args, { env: { PATH: process.env.PATH }, detached: true });
-    const ended = Promise.all([text(holder.stderr), once(holder, "close")]);
-    const failed = ended.then(([stderr]) => Promise.reject(new Error(`The sandbox did not start: ${stderr.trim()}`)));
-    await Promise.race([once(holder.stdout, "data"), failed]);
-    const enter = ["nsenter", `--target=${holder.pid}`, "--user", "--mount", "--preserve-credentials"];
-    return use({ dir, outsideDir: `/proc/${holder.pid}/cwd`, enter }).finally(() => {
-      holder.kill("SIGKILL");
-      return ended;
-    });
+/** Stacks `changes` over `pinned`, which are folders in `dir`, for as long as `use` lasts. */
+export async function inNamespace<T>(dir: string, use: (mounts: Mounts) => Promise<T>): Promise<T> {
+  const args = ["--map-root-user", "--mount", "sh", "-ec", MOUNT, "sh", `${limits.commandDiskBytes}`];
+  const holder = spawn("unshare", args, { cwd: dir, env: { PATH: process.env.PATH }, detached: true });
+  const ended = Promise.all([text(holder.stderr), once(holder, "close")]);
+  const failed = ended.then(([stderr]) => Promise.reject(new Error(`The sandbox did not start: ${stderr.trim()}`)));
+  await Promise.race([once(holder.stdout, "data"), failed]);
+  const enter = ["nsenter", `--target=${holder.pid}`, "--user", "--mount", "--preserve-credentials"];
+  return use({ dir, outsideDir: `/proc/${holder.pid}/cwd`, enter }).finally(() => {
+    holder.kill("SIGKILL");
+    return ended;
   });
 }
 

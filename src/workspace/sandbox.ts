@@ -26,12 +26,9 @@ interface Execution {
 }
 
 /** Runs a program in the sandbox. Once this returns, none of its processes is left to touch the files. */
-export async function execute(
-  mounts: Pick<Mounts, "dir" | "enter">,
-  { argv, hiddenPaths, extra = [], signal }: Execution,
-): Promise<Outcome> {
+export async function execute(mounts: Mounts, { argv, hiddenPaths, extra = [], signal }: Execution): Promise<Outcome> {
   const [program = "", ...args] = [
-    ...[...mounts.enter, "bwrap", "--info-fd", "3", ...(await confinement(mounts.dir, hiddenPaths, extra))],
+    ...[...mounts.enter, "bwrap", "--info-fd", "3", ...(await confinement(mounts, hiddenPaths, extra))],
     ...["prlimit", "--core=0", `--nproc=${limits.commandThreads * 2}`, "sh", "-c", INIT, "sh", ...argv],
   ];
   signal?.throwIfAborted();

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
-import { byNode, call, complete, gate, spawn } from "../fakes/script.ts";
+import { z } from "zod";
+import { byNode, call, complete, gate, inOrder, spawn } from "../fakes/script.ts";
 import { startEngine } from "../support/engine.ts";
 
 const step = (number: number) =>
@@ -73,6 +74,25 @@ test("a commit that fails gives back the slot that it had set aside", async () =
   expect((await run.finished()).root.result).toBe("End");
   expect(save.mock.settledResults[0]!.type).toBe("rejected");
   expect(cord.claude.requests.map(({ node }) => node)).toEqual(["root", "s1", "s2", "root"]);
+});
+
+test("a retry sets nothing aside while the old attempt is still in a tool", async () => {
+  const lingering = gate();
+  const run = async () => {
+    await lingering.holdStart([])(undefined as never);
+    return { text: "Late." };
+  };
+  const extraTools = [() => [{ name: "linger", description: "Ignores a stop.", input: z.object({}), run }]];
+  const cord = await startEngine(chain(1, { s1: inOrder(call("linger"), complete("Done")) }), { extraTools });
+  const tree = await cord.start("Goal");
+  await lingering.reached;
+  await tree.send({ type: "retry", node: "s1" });
+  expect((await tree.tree()).header.reservedMicros).toBe(0);
+
+  const restarted = cord.restart();
+  lingering.open();
+  await restarted;
+  expect((await tree.finished()).header.spentMicros).toBeCloseTo(cord.claude.spentMicros, -2);
 });
 
 test("children start while their parent writes the rest of a plan", async () => {

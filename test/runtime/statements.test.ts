@@ -27,6 +27,14 @@ test("a statement is built once for each number of rows, and takes new values ea
   expect(builds).toBe(2);
 });
 
+test("rows whose columns come in another order are not mixed up", async () => {
+  const db = await database();
+  const add = statement((db, rows: { tree_id: string; key: string }[]) => db.insertInto("command_keys").values(rows));
+  await add(db, [{ tree_id: "tree", key: "a" }]);
+  await add(db, [{ key: "b", tree_id: "tree" }]);
+  expect(await db.selectFrom("command_keys").select("tree_id").distinct().execute()).toEqual([{ tree_id: "tree" }]);
+});
+
 test("a query that uses its values in another order is refused", async () => {
   const swapped = statement((db, id: string, key: string) =>
     db.selectFrom("command_keys").selectAll().where("key", "=", key).where("tree_id", "=", id),

@@ -58,6 +58,14 @@ test("a machine without the programs has no sandbox, and says why", async () => 
   await expect(project().run("true")).rejects.toThrow();
 });
 
+test("nor has one that may make a namespace but not enter it", async () => {
+  const programs = temporaryDir();
+  writeFileSync(join(programs, "nsenter"), "#!/bin/sh\necho 'Not permitted' >&2; exit 1", { mode: 0o755 });
+  vi.stubEnv("PATH", `${programs}:${process.env.PATH}`);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(await detectSandbox()).toMatchObject({ works: false });
+});
+
 describe("in the sandbox", { timeout: 30_000 }, () => {
   beforeEach(({ skip }) => {
     if (sandbox.works) return;

@@ -12,20 +12,17 @@ import type { SizedPreamble, Toolbox } from "./toolbox.ts";
 import { coldPrefix } from "./warming.ts";
 
 /** A call that has its slot and its reservation, and has only to be made. */
-export interface Opening {
+export interface ReservedCall {
   begin: Begin;
   preamble: SizedPreamble;
   release: Release;
-}
-
-/** An opening that was reserved for a node's job, with the tree and the entries that the job has not seen. */
-export interface Reserved extends Opening {
+  /** The tree, and what it added to the conversation, as of the commit that reserved the call. */
   tree: Tree;
   entries: SavedEntry[];
 }
 
 /** Undefined if the node's model has no price. */
-export function beginning(models: Models, tree: Tree, node: Node, preamble: SizedPreamble): Begin | undefined {
+export function beginCommand(models: Models, tree: Tree, node: Node, preamble: SizedPreamble): Begin | undefined {
   const model = tree.setup.models[node.tier];
   const spec = models.spec(model);
   if (!spec) return undefined;
@@ -38,8 +35,8 @@ export function beginning(models: Models, tree: Tree, node: Node, preamble: Size
  * Reserves a call in the commit that makes its node ready, and keeps it for the node's job. That saves a wait for
  * the disk at each step. A call that needs anything first, such as a slot or a merge, is left to the job.
  */
-export class Openings {
-  private readonly reserved: Map<string, Reserved> = new Map();
+export class HeadStarts {
+  private readonly reserved: Map<string, ReservedCall> = new Map();
 
   constructor(
     private readonly models: Models,
@@ -51,26 +48,27 @@ export class Openings {
     if (node.attempt?.replyId || node.calls.length > 0) return undefined;
     if (coldPrefix(tree, node, now) || !hasNothingToMerge(tree, node)) return undefined;
     const preamble = this.toolbox.preambleAtHand(tree);
-    const begin = preamble && beginning(this.models, tree, node, preamble);
+    const begin = preamble && beginCommand(this.models, tree, node, preamble);
     const release = begin && this.slots.takeIfFree();
     if (!release) return undefined;
     return {
       command: begin,
-      settle: (outcome) => {
-        if (outcome?.status !== "done" || outcome.tree.node(node.id).calls.length === 0) return release();
-        const reserved = { begin, preamble, release, tree: outcome.tree, entries: outcome.entries };
-        this.reserved.set(nodeJobId(tree.id, node.id), reserved);
+      onCommit: (outcome) => {
+        if (outcome.status !== "done" || outcome.tree.node(node.id).calls.length === 0) return release();
+        const call = { begin, preamble, release, tree: outcome.tree, entries: outcome.entries };
+        this.reserved.set(nodeJobId(tree.id, node.id), call);
       },
+      onFailure: release,
     };
   }
 
-  peek(treeId: string, nodeId: NodeId): Reserved | undefined {
+  peek(treeId: string, nodeId: NodeId): ReservedCall | undefined {
     return this.reserved.get(nodeJobId(treeId, nodeId));
   }
 
-  take(treeId: string, nodeId: NodeId): Reserved | undefined {
-    const reserved = this.peek(treeId, nodeId);
+  take(treeId: string, nodeId: NodeId): ReservedCall | undefined {
+    const call = this.peek(treeId, nodeId);
     this.reserved.delete(nodeJobId(treeId, nodeId));
-    return reserved;
+    return call;
   }
 }
