@@ -31,7 +31,9 @@ export function commitPost(view: View, delivery: Delivery): Post<string> {
       const pinned = (await git.getCommit({ ...repo.at, commit_sha: base })).data.tree;
       const files =
         entries.length > 0 ? (await git.createTree({ ...repo.at, base_tree: pinned.sha, tree: entries })).data : pinned;
-      const commit = { tree: files.sha, parents: [previous?.commit ?? base], message: commitMessage(view, delivery) };
+      // A branch that is back at the base has had Cord's commits taken off, and a child of them would restore them.
+      const parent = previous?.commit && (await tipOf(repo, branchOf(tree))) !== base ? previous.commit : base;
+      const commit = { tree: files.sha, parents: [parent], message: commitMessage(view, delivery) };
       return (await git.createCommit({ ...repo.at, ...commit })).data.sha;
     },
   };

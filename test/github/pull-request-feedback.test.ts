@@ -160,3 +160,19 @@ test("a comment and a review whose webhooks were lost are caught up, once", asyn
   await cord.idle();
   expect(cord.claude.requests).toHaveLength(3);
 });
+
+test("a commit that someone took off the branch is not brought back by a follow-up", async () => {
+  const { cord, pull, branch, diff } = await withPull([ADD, [write("c", "c"), complete("Added c.")]]);
+  const theirs = await cord.repo.as("teammate").push({ theirs: "a" }, { branch });
+  await cord.maintainer.comment(pull, "/cord add b");
+  await cord.said(pull, "Added b.");
+  cord.repo.git.refs.set(`heads/${branch}`, theirs);
+  await cord.maintainer.comment(pull, "/cord add c instead");
+  await cord.said(pull, "Added c.");
+  expect(
+    diff()
+      .commits.map(({ message }) => message)
+      .join(),
+  ).not.toContain("Added b.");
+  expect(Object.keys(diff().files)).toEqual(["c", "config.txt", "theirs"]);
+});
