@@ -13,7 +13,7 @@ import { type App, savedRef } from "./app.ts";
 import type { Repo } from "./client.ts";
 import { approvalKey, branchLookup, branchOf, lastPushed, progressOf, wordsFromElsewhere } from "./deliveries.ts";
 import { type EventOf, isPerson } from "./events.ts";
-import { findIssue, findPost, homeOf, notesScope, personOf, postsScope } from "./home.ts";
+import { findIssue, findPost, homeOf, notesScope, personOf, postsScope, regainSight } from "./home.ts";
 import * as wording from "./pull-wording.ts";
 import { isOpen, tipOf } from "./push.ts";
 import { reply } from "./replies.ts";
@@ -96,6 +96,7 @@ export async function onReview(app: App, repo: Repo, event: EventOf<"review">): 
   });
   const key = `github:review ${event.id}`;
   if (remarks.length === 0 || (await isTooLate(app, repo, tree, event, key))) return;
+  await regainSight(app.runtime, tree.id);
 
   const text = cut(["A review of your pull request asks for changes.", ...remarks].join("\n\n"), MAX_REVIEW_CHARS);
   const speaker = { tree, node: tree.root, by: personOf(event.login), key, hasAuthority: true, isAsked: () => false };
@@ -112,6 +113,8 @@ export async function onFailedRun(app: App, repo: Repo, event: EventOf<"run-fail
   const { runtime } = app;
   const { tree } = (await findPost(runtime, branchLookup(repo, event.branch))) ?? {};
   if (tree?.root.state !== "complete" || (await isReplaced(runtime, tree))) return;
+  // Its mirror is resting, so it would spend and push nothing.
+  if (await runtime.records.get(notesScope(tree.id), "unreachable")) return;
   const { budgetMicros, spentMicros, wrapUpMicros } = tree.header;
   const { number } = (await progressOf(app, tree)).pull?.ref ?? {};
   if (spentMicros + wrapUpMicros >= budgetMicros || (await tipOf(repo, event.branch)) !== event.commit) return;

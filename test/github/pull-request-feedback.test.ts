@@ -176,3 +176,22 @@ test("a commit that someone took off the branch is not brought back by a follow-
   ).not.toContain("Added b.");
   expect(Object.keys(diff().files)).toEqual(["c", "config.txt", "theirs"]);
 });
+
+test("a failed run does not wake a tree whose issue is locked", async () => {
+  const { cord, issue, branch } = await withPull([ADD]);
+  await cord.maintainer.lock(issue);
+  await cord.idle();
+  await cord.maintainer.finishRun({ branch, jobs: FAILED });
+  await cord.idle();
+  expect(cord.claude.requests).toHaveLength(1);
+});
+
+test("a review is answered once an issue that Cord lost sight of can be written to again", async () => {
+  const { cord, issue, pull, diff } = await withPull([ADD]);
+  await cord.maintainer.lock(issue);
+  await cord.idle();
+  issue.locked = false;
+  await cord.maintainer.review(pull, { state: "CHANGES_REQUESTED", body: "Add b." });
+  await cord.said(pull, "Added b.");
+  expect(diff().files.b).toBe("b");
+});
