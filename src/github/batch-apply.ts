@@ -178,9 +178,10 @@ export async function applyBatch(app: App, repo: Repo, tree: Tree, batch: Batch,
     waitsUntil,
     replyId: tree.root.attempt?.replyId,
   };
-  const tidying = waitsUntil === undefined ? [{ kind: "github.batch", id: tree.id }] : [];
+  // After every pass, since a batch that is stopped has no last one. It touches only comments that the batch is done with.
+  const tidying = { kind: "github.batch", id: tree.id };
   await runtime.records.set(notesScope(tree.id), TALLY, tally, {
-    jobs: [mirrorJob("github", tree.id), ...tidying],
+    jobs: [mirrorJob("github", tree.id), tidying],
   });
   if (waitsUntil !== undefined) throw new Deferred(waitsUntil);
   return tally;

@@ -290,3 +290,24 @@ test("catching up starts no tree from a label that Cord added", async () => {
   expect(cord.repo.issue(1).labels).toContain("agent");
   expect(await cord.trees()).toHaveLength(1);
 });
+
+test("a late copy of a comment is removed even if its batch is stopped", async () => {
+  const { cord, issue } = await triage(
+    proposing({ issues: [1], comment: "Hello" }, { issues: [2], close: "completed" }),
+  );
+  const question = await cord.said(issue, APPROVAL);
+  cord.github.failNext(({ isWrite, path }) => isWrite && path.endsWith("/1/comments"), { commitAfterMs: 100_000 });
+  cord.github.failNext(({ isWrite, path }) => isWrite && path.endsWith("/issues/2"), { status: 500 });
+  await cord.maintainer.tick(question, "Yes");
+  await cord.said(issue, "0 of 2 issues so far");
+  await cord.idle();
+  cord.clock.advance(20_000);
+  await cord.said(issue, "1 of 2 issues so far");
+  await cord.maintainer.comment(issue, "/cord stop");
+  await cord.said(issue, "The batch stopped after 1 of 2 issues");
+  cord.clock.advance(100_000);
+  await cord.github.until(() => cord.repo.issue(1).comments.length === 2);
+  await cord.idle();
+  cord.clock.advance(16 * 60_000);
+  await cord.github.until(() => cord.repo.issue(1).comments.length === 1);
+});
