@@ -64,8 +64,11 @@ export function batchTool(app: App): Tool {
       const { tree, node } = context;
       if (node.id !== ROOT) throw new ToolError("Only the root can propose changes. Put yours in your result.");
       const { subject, batch: saved } = await lookUp(changes, context);
-      await requireOnly(tree, subject, approvalOf(tree, subject)?.result === YES);
-      const batch = saved ?? (await draft(app, changes, context).catch(explainRefusal));
+      const asked = approvalOf(tree, subject);
+      await requireOnly(tree, subject, asked?.result === YES);
+      // A draft stands only as long as its question. One that was withdrawn shows the issues as they were then.
+      const kept = asked || saved?.callId === context.callId ? saved : undefined;
+      const batch = kept ?? (await draft(app, changes, context).catch(explainRefusal));
       await records.set(batchScope(tree.id), subject, { ...batch, callId: context.callId });
       return { subject, question: batch.question };
     },

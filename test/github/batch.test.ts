@@ -311,3 +311,17 @@ test("a late copy of a comment is removed even if its batch is stopped", async (
   cord.clock.advance(16 * 60_000);
   await cord.github.until(() => cord.repo.issue(1).comments.length === 1);
 });
+
+test("a batch whose approval was withdrawn is drawn up afresh when it is proposed again", async () => {
+  const close = propose({ issues: [1], close: "completed" });
+  const { cord, issue } = await triage(byNode({ root: [close, close, repeat] }));
+  await cord.said(issue, APPROVAL);
+  await cord.maintainer.comment(issue, "/cord stop");
+  await cord.said(issue, "Cord has stopped");
+  await cord.repo.as("outsider").edit(cord.repo.issue(1), { title: "Solved" });
+  await cord.maintainer.comment(issue, "/cord carry on with the triage");
+  const question = await cord.github.until(() => cord.comments(issue, APPROVAL)[1]);
+  expect(question.body).toContain("#1 Solved");
+  await cord.maintainer.tick(question, "Yes");
+  await cord.said(issue, "Heard: Applied to 1 of 1");
+});
