@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { ToolError } from "../runtime/tool.ts";
 import { cleanPlain } from "../text/clean.ts";
 import { cut } from "../tree/view.ts";
@@ -97,7 +98,7 @@ async function failingPart(lines: AsyncIterable<Line>): Promise<string> {
   for await (const line of lines) {
     if (line.number > errorAt + LINES_AFTER_ERROR) break;
     if (line.text.includes("##[error]")) errorAt = Math.min(errorAt, line.number);
-    if (suspects.length < MAX_SUSPECTS && SUSPECT.test(line.text)) suspects.push(line);
+    if (suspects.length < MAX_SUSPECTS && SUSPECT.test(stripVTControlCharacters(line.text))) suspects.push(line);
     if (recent.push(line) > LINES_BEFORE_ERROR + LINES_AFTER_ERROR) recent.shift();
   }
   while (recent.reduce((sum, { text }) => sum + text.length, 0) > PAGE_CHARS) recent.shift();

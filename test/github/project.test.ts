@@ -158,3 +158,10 @@ test.each(["acme/docs", "acme/api=docs", "a/b=c/d=e/f"])(
     );
   },
 );
+
+test("a failure that is printed in colour is listed among a log's earlier errors", async () => {
+  const { cord, read } = await reading();
+  const log = `\u001b[31mFAILED\u001b[0m test_early.py\n${"all is well\n".repeat(500)}##[error]Exit 1\n`;
+  await cord.maintainer.finishRun({ jobs: [{ name: "test", conclusion: "failure", log }] });
+  expect((await read(call("read_ci_log")))[0]).toContain("1: FAILED test_early.py");
+});
