@@ -165,3 +165,13 @@ test("a failure that is printed in colour is listed among a log's earlier errors
   await cord.maintainer.finishRun({ jobs: [{ name: "test", conclusion: "failure", log }] });
   expect((await read(call("read_ci_log")))[0]).toContain("1: FAILED test_early.py");
 });
+
+test("a long run of spaces does not stall the server", async () => {
+  const { cord, read } = await reading();
+  await cord.maintainer.push({ wide: `<${" ".repeat(39_000)}x\n` }, { branch: "wide" });
+  await cord.maintainer.openPull({ title: "Wide", head: "wide" });
+  const before = process.cpuUsage();
+  const results = await read(...Array.from({ length: 20 }, () => call("read_issue", { number: 1 })));
+  expect(results[0]).toContain("Diff of wide");
+  expect(process.cpuUsage(before).user / 1000).toBeLessThan(5_000);
+}, 60_000);
