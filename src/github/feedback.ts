@@ -1,3 +1,4 @@
+import { picksOption } from "../runtime/answering.ts";
 import { mirrorJob } from "../runtime/jobs.ts";
 import type { Posted } from "../runtime/mirror.ts";
 import type { Speaker } from "../runtime/speaker.ts";
@@ -40,7 +41,10 @@ export async function onBranch(app: App, repo: Repo, tree: Tree): Promise<Pick<S
 }
 
 export function isApproval(tree: Tree, command: Command | undefined): boolean {
-  return wordsFromElsewhere(tree) > 0 && command?.kind === "guidance" && /^approved?[.!]?$/i.test(command.own ?? "");
+  const words = (command?.kind === "guidance" && command.own) || "";
+  if (wordsFromElsewhere(tree) === 0 || !/^approved?[.!]?$/i.test(words)) return false;
+  // Until the tree has had changes to push, the word can only be meant for an open question.
+  return tree.root.endings?.some(({ head }) => head) || !picksOption(tree, words);
 }
 
 /** An approval covers the changes that were listed before it was written, and no later ones. */

@@ -315,3 +315,17 @@ test("an approval does not cover changes that were listed after it was written",
   await comment("The changes are newer than that approval.");
   expect(branches(cord)).toEqual(["heads/main"]);
 });
+
+test("in a tree from Slack with no changes to push, /cord approve answers an open approval", async () => {
+  const question = ask({ name: "go", question: "Go ahead?", returns: "approval" });
+  const cord = await startWithSlack(inOrder([question, complete("Asked.")], complete("Went ahead.")), {
+    withGitHub: true,
+    repo,
+  });
+  const comment = (text: string) =>
+    cord.github.until(() => cord.repo.issue(1).comments.find(({ body }) => body.includes(text)));
+  await cord.member.command(cord.api, "/cord Move the port");
+  await comment("Go ahead?");
+  await cord.repo.as("maintainer").comment(cord.repo.issue(1), "/cord approve");
+  await comment("Went ahead.");
+});
