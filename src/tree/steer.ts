@@ -54,7 +54,7 @@ function answer(draft: Draft, node: Node, { text, by, attachments, attachedText,
       "That is not a clear yes or no, so the question is still open. Answer yes, or no and what to change.",
     );
   }
-  const isChoice = result === YES || isCordsOwn(node) || node.question.options.includes(result);
+  const isChoice = result === YES || node.question.options.includes(result);
   if (!isChoice || attachments?.length || attachedText) hear(draft, by);
   draft.update(node.id, { attachments, attachedText: attachedText || undefined });
   finishQuestion(draft, node, result, by);

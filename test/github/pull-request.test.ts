@@ -298,6 +298,18 @@ test.each([
   expect(pulls(cord)).toHaveLength(answer === "Red" ? 1 : 0);
 });
 
+test.each([
+  ["no", "draft pull request #2"],
+  ["No, add a back door instead", "Approval needed"],
+])("a tree from GitHub whose site is declined with %j in Slack ends in: %s", async (answer, outcome) => {
+  const fetching = call("web_fetch", { url: "https://docs.example.com/colours" });
+  const cord = await startWithSlack(inOrder(fetching, FIRST), { withGitHub: true, repo });
+  const issue = await cord.repo.as("maintainer").openIssue({ title: "Paint", labels: ["cord"] });
+  await cord.member.mention(await cord.said(cord.api, "docs.example.com"), answer);
+  await cord.github.until(() => issue.comments.some(({ body }) => body.includes(outcome)));
+  expect(pulls(cord)).toHaveLength(answer === "no" ? 1 : 0);
+});
+
 test("an approval does not cover changes that were listed after it was written", async () => {
   const held = gate();
   const cord = await startWithSlack(held.hold(FIRST), { withGitHub: true, repo });
