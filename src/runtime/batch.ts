@@ -1,6 +1,7 @@
 import type { Db } from "../store/schema.ts";
 import { addSpend, lockSpend } from "../store/spend.ts";
-import { hasKey, type Loaded, saveKey, type Trees } from "../store/trees.ts";
+import type { Loaded } from "../store/tree-cache.ts";
+import { hasKey, saveKey, type Trees } from "../store/trees.ts";
 import { dayOf } from "../tree/budget.ts";
 import type { Command, Start } from "../tree/commands.ts";
 import { type Changes, decide, emptyTree } from "../tree/decide.ts";

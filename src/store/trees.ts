@@ -1,16 +1,10 @@
 import type { SelectQueryBuilder } from "kysely";
-import { LRUCache } from "lru-cache";
 import type { Changes } from "../tree/decide.ts";
 import { Tree } from "../tree/tree.ts";
 import type { Header, Node, SavedEntry, Span, State } from "../tree/types.ts";
 import { type Db, inChunks, locksRows, type Schema, type Store } from "./schema.ts";
 import { statement } from "./statements.ts";
-
-export interface Loaded {
-  tree: Tree;
-  /** 0 for a tree that has not been saved yet. */
-  version: number;
-}
+import { type Loaded, TreeCache } from "./tree-cache.ts";
 
 type Version = Pick<Schema["trees"], "id" | "version" | "header">;
 
@@ -73,7 +67,7 @@ const putNodes = statement((db, rows: Schema["nodes"][]) =>
  * so a command reads only the nodes that another process has changed.
  */
 export class Trees {
-  private readonly cache: LRUCache<string, Loaded> = new LRUCache({ max: 500 });
+  private readonly cache: TreeCache = new TreeCache();
 
   constructor(readonly store: Store) {}
 
@@ -122,7 +116,7 @@ export class Trees {
     if (known.version >= version) return;
     known.tree.absorb(changes);
     known.version = version;
-    this.cache.set(known.tree.id, known);
+    this.cache.set(known);
   }
 
   /** Each `tree` is a layer of changes over the saved one, and `version` is its new version. */

@@ -67,6 +67,18 @@ test.each([
   expect(writers).toHaveLength(each.writers);
 });
 
+test("a tree that something still holds moves on with its commits, however many others come between", async () => {
+  const cord = await startEngine(byNode({ root: [[ask({ question: "Well?" }), complete("Asked")], complete("End")] }));
+  const run = await cord.start("Goal");
+  await run.question();
+  const held = await run.tree();
+  const others = Array.from({ length: 600 }, () => cord.start("Other", { setup: { externalRoot: true } }));
+  await Promise.all(others);
+  await run.answer("Yes");
+  await run.finished();
+  expect(held.root.result).toBe("End");
+});
+
 test("bad arguments and unknown tools go back to the agent, and void the reply", async () => {
   const wrong = [spawn({ goal: 1 }), call("teleport"), complete("Too soon")];
   const cord = await startEngine(byNode({ root: [wrong, ({ input }) => complete(input)] }));
