@@ -128,8 +128,13 @@ export function fileTools(workspaceOf: WorkspaceOf, sandbox: Sandbox): ToolSourc
       }),
   });
 
-  return async ({ header, setup }) => {
+  let all: Tool[] | undefined;
+  async function findAll(): Promise<Tool[]> {
+    all = [...readers, ...writers, ...((await sandbox.works()) ? [run] : [])];
+    return all;
+  }
+  return ({ header, setup }) => {
     if (!header.repository) return [];
-    return setup.changeCode ? [...readers, ...writers, ...((await sandbox.works()) ? [run] : [])] : readers;
+    return setup.changeCode ? (all ?? findAll()) : readers;
   };
 }

@@ -28,6 +28,11 @@ function specOf(tool: Tool): ToolSpec {
   return spec;
 }
 
+function identified(tree: Tree, tools: Tool[]): { id: string; preamble: Preamble } {
+  const preamble = { system: systemPrompt(tree), tools: tools.map(specOf) };
+  return { id: createHash("sha256").update(JSON.stringify(preamble)).digest("hex").slice(0, 32), preamble };
+}
+
 function forTree(shared: SizedPreamble, tree: Tree): SizedPreamble {
   const bytes = shared.bytes + Buffer.byteLength(tree.setup.instructions);
   return { ...withInstructions(shared, tree), id: shared.id, bytes };
@@ -47,8 +52,12 @@ export class Toolbox {
   ) {}
 
   async tools(tree: Tree): Promise<Tool[]> {
+    return (await Promise.all(this.offers(tree))).flat();
+  }
+
+  private offers(tree: Tree): ReturnType<ToolSource>[] {
     const surfaces = [...this.runtime.surfaces.values()].flatMap((surface) => surface.tools ?? []);
-    return (await Promise.all([...this.sources, ...surfaces].map((source) => source(tree)))).flat();
+    return [...this.sources, ...surfaces].map((source) => source(tree));
   }
 
   /** A tree keeps the one that its first call used, even across upgrades, because thinking blocks are bound to it. */
@@ -59,13 +68,20 @@ export class Toolbox {
 
   /** The same, if it is in memory. */
   preambleAtHand(tree: Tree): SizedPreamble | undefined {
-    const shared = this.saved.get(tree.header.preamble ?? "");
+    const shared = this.saved.get(tree.header.preamble ?? this.composeAtOnce(tree) ?? "");
     return shared && forTree(shared, tree);
   }
 
+  private composeAtOnce(tree: Tree): string | undefined {
+    const offers = this.offers(tree);
+    if (offers.every((offer) => Array.isArray(offer))) return identified(tree, offers.flat()).id;
+    // The node's job asks again, and hears of any failure then.
+    void Promise.allSettled(offers);
+    return undefined;
+  }
+
   private async compose(tree: Tree): Promise<string> {
-    const preamble = { system: systemPrompt(tree), tools: (await this.tools(tree)).map(specOf) };
-    const id = createHash("sha256").update(JSON.stringify(preamble)).digest("hex").slice(0, 32);
+    const { id, preamble } = identified(tree, await this.tools(tree));
     await this.saved.fetch(id, { context: preamble });
     return id;
   }

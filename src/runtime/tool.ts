@@ -41,5 +41,5 @@ export function defineTool<Input>(tool: Tool<Input>): Tool {
   return tool as Tool;
 }
 
-/** Gives the tools that a tree may have. Those offered when it starts are fixed for its life. */
+/** Gives the tools that a tree may have, at once if it can. Those offered when it starts are fixed for its life. */
 export type ToolSource = (tree: Tree) => Tool[] | Promise<Tool[]>;

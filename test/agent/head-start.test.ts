@@ -29,7 +29,16 @@ describe.skipIf(process.env.CORD_TEST_DATABASE === "postgres")("on one server", 
     expect(long - short).toBe(10);
   });
 
-  test("so does each further turn of one node", async () => {
+  test("a root is first called after one commit, once the server has its tools", async () => {
+    const cord = await startEngine(() => complete("End"));
+    await (await cord.start("First")).finished();
+    const { id, finished } = await cord.start("Second");
+    await finished();
+    const versions = cord.engine.runtime.store.db.selectFrom("trees").select("version").where("id", "=", id);
+    expect(await versions.execute()).toEqual([{ version: 2 }]);
+  });
+
+  test("each further turn of one node takes one commit", async () => {
     const looking = (turns: number) => byNode({ root: [...Array(turns).fill(call("read_tree")), complete("End")] });
     expect((await commitsFor(looking(6))) - (await commitsFor(looking(1)))).toBe(5);
   });
