@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { createNodeMiddleware, Webhooks as Receiver } from "@octokit/webhooks";
 import readBody from "raw-body";
 import type { ServedSurface } from "../runtime/surface.ts";
 import type { App } from "./app.ts";
@@ -7,7 +8,7 @@ import { fromWebhook, stored } from "./events.ts";
 export const WEBHOOK_PATH = "/api/github/webhooks";
 /** Room for an issue, a comment and its earlier text, each at GitHub's limit in any script. */
 export const MAX_PAYLOAD_BYTES = 2 * 1024 * 1024;
-/** After nine seconds Probot would acknowledge an event that is not saved yet. */
+/** After nine seconds the middleware would acknowledge an event that is not saved yet. */
 const HANG_UP_MS = 8_000;
 
 interface Delivery {
@@ -21,13 +22,15 @@ export interface Webhooks extends Required<Pick<ServedSurface, "route" | "start"
   receive(delivery: Delivery): Promise<void>;
 }
 
-export async function receiveWebhooks({ probot, runtime, settings }: App): Promise<Webhooks> {
+export async function receiveWebhooks({ runtime, settings }: App): Promise<Webhooks> {
   async function receive({ id, name, payload }: Delivery): Promise<void> {
     const event = fromWebhook(name, payload);
     if (event) await runtime.receive("github", stored(event, id));
   }
-  probot.onAny(receive);
-  const middleware = await probot.getNodeMiddleware({ path: WEBHOOK_PATH });
+  // Probot receives with the same library, but builds an API client for each webhook.
+  const receiver = new Receiver({ secret: settings.secret });
+  receiver.onAny(receive);
+  const middleware = createNodeMiddleware(receiver, { path: WEBHOOK_PATH, log: runtime.log });
   const proxy = settings.proxyUrl ? await proxyFrom(settings.proxyUrl) : undefined;
 
   /** The proxy's deliveries are checked against the secret like any other. */
@@ -36,12 +39,13 @@ export async function receiveWebhooks({ probot, runtime, settings }: App): Promi
     const log = (message: unknown): void => runtime.log.debug(`Webhook proxy: ${message}`);
     async function deliver(_target: unknown, init?: RequestInit): Promise<Response> {
       const header = (name: string): string => new Headers(init?.headers).get(name) ?? "";
-      await probot.webhooks.verifyAndReceive({
+      const delivery = {
         id: header("x-github-delivery"),
         name: header("x-github-event"),
         signature: header("x-hub-signature-256"),
         payload: String(init?.body),
-      });
+      };
+      await receiver.verifyAndReceive(delivery).catch((error) => runtime.log.error(error));
       return new Response();
     }
     const fetch: typeof globalThis.fetch = (url, init) =>

@@ -1,4 +1,5 @@
-import type { Db } from "./schema.ts";
+import type { Db, Schema } from "./schema.ts";
+import { statement } from "./statements.ts";
 
 export interface StoredEvent {
   /** A second event with the same id is a repeat. */
@@ -8,12 +9,26 @@ export interface StoredEvent {
   payload: unknown;
 }
 
-export async function saveEvent(db: Db, surface: string, event: StoredEvent, receivedAt: number): Promise<void> {
-  await db
+const putEvents = statement((db, rows: Schema["events"][]) =>
+  db
     .insertInto("events")
-    .values({ ...event, surface, received_at: receivedAt, payload: JSON.stringify(event.payload) })
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
+    .values(rows)
+    .onConflict((conflict) => conflict.doNothing()),
+);
+
+const waitingEvents = statement((db, surface: string, stream: string) =>
+  db
+    .selectFrom("events")
+    .select(["id", "payload", "received_at as receivedAt"])
+    .where("surface", "=", surface)
+    .where("stream", "=", stream)
+    .where("payload", "is not", null)
+    .orderBy("received_at"),
+);
+
+export async function saveEvent(db: Db, surface: string, event: StoredEvent, receivedAt: number): Promise<void> {
+  const { id, stream, payload } = event;
+  await putEvents(db, [{ surface, id, stream, received_at: receivedAt, payload: JSON.stringify(payload) }]);
 }
 
 export async function unhandledEvents(
@@ -21,15 +36,13 @@ export async function unhandledEvents(
   surface: string,
   stream: string,
 ): Promise<(StoredEvent & { receivedAt: number })[]> {
-  const rows = await db
-    .selectFrom("events")
-    .select(["id", "payload", "received_at as receivedAt"])
-    .where("surface", "=", surface)
-    .where("stream", "=", stream)
-    .where("payload", "is not", null)
-    .orderBy("received_at")
-    .execute();
-  return rows.map((row) => ({ ...row, stream, payload: JSON.parse(row.payload ?? "null") }));
+  const rows = await waitingEvents(db, surface, stream);
+  return rows.map(({ id, payload, receivedAt }) => ({
+    id,
+    stream,
+    receivedAt,
+    payload: JSON.parse(payload ?? "null"),
+  }));
 }
 
 export async function markHandled(db: Db, surface: string, id: string): Promise<void> {
