@@ -4,7 +4,7 @@ import type { Priority } from "./allowance.ts";
 import type { App } from "./app.ts";
 import { type Repo, unlessMissing } from "./client.ts";
 import type { EventOf } from "./events.ts";
-import { type Found, type IssueRef, placeOf } from "./home.ts";
+import { type Found, findIssue, type IssueRef, placeOf } from "./home.ts";
 import { DUPLICATE } from "./wording.ts";
 
 /** Allows for a difference between our clock and GitHub's. */
@@ -50,12 +50,12 @@ async function ownCopies<Item extends { id: number; body?: string | null; user: 
     .sort((a, b) => a.id - b.id);
 }
 
-/** The question in a comment that has no record: its write's outcome is still unknown, or it is a second copy. */
+/** The question in a comment that has no record: its write's outcome is unknown, or it is a second or deleted copy. */
 export async function findByMarker(app: App, event: EventOf<"ticked">): Promise<Found | undefined> {
   const [, owner, postKey, id] = /<!-- cord (\S+) (question:(\d+):\d+) -->\s*$/.exec(event.body) ?? [];
   if (!postKey || event.author !== (await app.botLogin())) return undefined;
   // Whoever can tick can also edit the marker, so it counts only for this issue's tree.
-  const tree = await app.runtime.treeAt(placeOf(event.repo, event.number));
+  const tree = (await findIssue(app.runtime, event.repo, event.number))?.tree;
   const node = tree?.find(Number(id));
   return node && tree && tree.id === owner ? { tree, node, postKey } : undefined;
 }

@@ -69,6 +69,21 @@ test("in the thread of a question from GitHub, chatter is discussion and a menti
   await comment(cord, issue, "Chose Green, on reflection");
 });
 
+test("a tick on a tree from Slack counts, though its comment is deleted before the webhook arrives", async () => {
+  const cord = await startCord(asking(), { withGitHub });
+  const { api, member, said, repo, github } = cord;
+  await member.command(api, "/cord Paint the shed");
+  await said(api, "Which colour?");
+  const question = await comment(cord, repo.issue(1), "/cord answer colour");
+  github.webhooks.hold("issue_comment.edited");
+  await repo.as("maintainer").tick(question, "Red");
+  await repo.as("maintainer").deleteComment(question);
+  await comment(cord, repo.issue(1), "/cord answer colour");
+  await cord.idle();
+  await github.webhooks.resume();
+  await said(api, "Chose Red");
+});
+
 test("a public repository gets an issue only after the person confirms, and only one", async () => {
   const cord = await startCord(() => complete("Painted."), { withGitHub, repo: { private: false } });
   const { api, member, said, idle, trees } = cord;
