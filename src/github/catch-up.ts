@@ -1,7 +1,7 @@
 import { Rejected } from "../runtime/mirror.ts";
 import { Deferred } from "../runtime/surface.ts";
 import { type App, refOf, savedRef } from "./app.ts";
-import type { HttpError, Repo } from "./client.ts";
+import type { HttpError, Repo, RepoRef } from "./client.ts";
 import { type Event, GESTURES, hasTick, isPerson, stored } from "./events.ts";
 import { reviewsSince } from "./feedback.ts";
 import { happeningOf, lastEditOf } from "./history.ts";
@@ -19,6 +19,8 @@ interface Cursor {
 }
 
 type Missed = { id: string; at: number; event: Event };
+
+const cursorKey = ({ id }: RepoRef): string => `repository ${id}`;
 
 /** Nothing from before Cord first ran, or from before it was installed, is ever picked up. */
 export async function beginCatchingUp({ runtime }: App): Promise<void> {
@@ -55,7 +57,11 @@ export async function catchUpInstallation(app: App, id: string, signal: AbortSig
     if (repository.archived || repository.has_issues === false) continue;
     const ref = refOf(repository, Number(id));
     await app.remember(ref);
-    await catchUpRepository(app, app.repo(ref, signal), since).catch((error) => {
+    // If this fails the job must too, or the installation's cursor would move past a repository that has none.
+    const cursor =
+      (await records.get<Cursor>(CURSORS, cursorKey(ref))) ??
+      (await records.update<Cursor>(CURSORS, cursorKey(ref), () => ({ since })));
+    await catchUpRepository(app, app.repo(ref, signal), cursor).catch((error) => {
       if (error instanceof Deferred || signal.aborted) throw error;
       log.warn({ err: error, repository: ref.name }, "Could not catch up on a repository");
     });
@@ -64,13 +70,9 @@ export async function catchUpInstallation(app: App, id: string, signal: AbortSig
 }
 
 /** A quiet repository costs one conditional request, which GitHub does not count, however many trees wait in it. */
-async function catchUpRepository(app: App, repo: Repo, firstSince: number): Promise<void> {
+async function catchUpRepository(app: App, repo: Repo, cursor: Cursor): Promise<void> {
   const { runtime } = app;
-  const key = `repository ${repo.id}`;
   const startedAt = runtime.clock.now();
-  const cursor =
-    (await runtime.records.get<Cursor>(CURSORS, key)) ??
-    (await runtime.records.update<Cursor>(CURSORS, key, () => ({ since: firstSince })));
   const headers = cursor.etag ? { "if-none-match": cursor.etag } : {};
   const latest = await repo.api.rest.issues
     .listForRepo({ ...repo.at, state: "all", sort: "updated", per_page: 5, headers, request: { priority: "optional" } })
@@ -87,7 +89,7 @@ async function catchUpRepository(app: App, repo: Repo, firstSince: number): Prom
   const inOrder = missed.flat().sort((a, b) => a.at - b.at);
   await Promise.all(inOrder.map(({ id, event }) => runtime.receive("github", stored(event, id))));
   const next = { since: Math.max(cursor.since, startedAt - OVERLAP_MS), etag: latest.headers.etag };
-  await runtime.records.set(CURSORS, key, next);
+  await runtime.records.set(CURSORS, cursorKey(repo), next);
 }
 
 async function missedGestures(repo: Repo, since: number): Promise<Missed[]> {

@@ -49,6 +49,28 @@ test("the timer finds a lost close, and repeats nothing that was heard", async (
   expect(await cord.trees()).toHaveLength(1);
 });
 
+test("a label is still picked up after the first look at its repository could not be saved", async () => {
+  const cord = await startCord(done);
+  await cord.idle();
+  cord.github.webhooks.drop();
+  const issue = await cord.github
+    .addRepo("acme/new")
+    .as("admin")
+    .openIssue({ title: "Go", labels: ["cord"] });
+  const { records } = cord.runtime;
+  const update = records.update.bind(records);
+  records.update = (scope, key, ...rest) => {
+    if (!key.startsWith("repository ")) return update(scope, key, ...rest);
+    records.update = update;
+    return Promise.reject(new Error("The disk is full."));
+  };
+  for (let looks = 0; looks < 2; looks++) {
+    cord.clock.advance(CATCH_UP_INTERVAL_MS);
+    await cord.idle();
+  }
+  await cord.said(issue, "All done.");
+});
+
 test("installing the app starts no tree for an old issue", async () => {
   const cord = await startCord(done);
   await cord.stop();
