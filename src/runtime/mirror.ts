@@ -123,6 +123,7 @@ async function step<Ref>(
       before.ref ??= copies[0];
       for (const copy of copies) if (JSON.stringify(copy) !== JSON.stringify(before.ref)) await post.remove?.(copy);
     }
+    if (before.rejected && before.fingerprint === fingerprint && !unsure) return await record(before);
     await record({ ...before, triedAt: now, unsure: (unsure ?? 0) + 1 });
     if (before.ref === undefined) before.ref = await post.create();
     else await post.update?.(before.ref);

@@ -19,7 +19,7 @@ import {
   type Slack,
   threadAt,
 } from "./places.ts";
-import { questionByMarker, reply } from "./posts.ts";
+import { reply, threadByMarker } from "./posts.ts";
 import { filesOf, readText, splitQuotes } from "./reading.ts";
 import { decideProposal, start } from "./start.ts";
 import {
@@ -160,7 +160,7 @@ async function onMessage(slack: Slack, event: Written, signal: AbortSignal): Pro
   const { runtime, api } = slack;
   const { channel, message, id: key } = event;
   const found =
-    (await threadAt(runtime, channel, message.thread_ts ?? message.ts)) ?? (await questionByMarker(slack, event));
+    (await threadAt(runtime, channel, message.thread_ts ?? message.ts)) ?? (await threadByMarker(slack, event));
   if (!found && !message.text.includes(`<@${(await api.identity()).user_id}`)) return;
   const { text, mentionsCord } = await readText(api, message.text);
   const by = await memberBehind(slack, event);

@@ -61,22 +61,23 @@ export function messagePost(
   };
 }
 
-/** The question that a reply is under, if it has no record: its write's outcome is unknown, or it is a second copy. */
-export async function questionByMarker(
-  { runtime, api, links }: Slack,
+/** What a thread is about, if its head has no record: its write's outcome is unknown, or it is a second copy. */
+export async function threadByMarker(
+  { runtime, api }: Slack,
   { channel, message }: Written,
 ): Promise<{ tree: Tree; node: Node } | undefined> {
   const { user_id: bot } = await api.identity();
   const { thread_ts: thread, parent_user_id: parent = bot } = message;
-  // Only a linked channel has questions at the head of a thread.
-  if (!thread || parent !== bot || !links.has(channel)) return undefined;
+  if (!thread || parent !== bot) return undefined;
   const [head] = await api.messages(channel, thread).catch((error: unknown) => {
     if (error instanceof Gone) return [];
     throw error;
   });
-  const [treeId = "", kind, id] = String(head?.metadata?.event_payload?.key).split(" ");
-  const tree = head?.user === bot && kind === "question" ? await runtime.tree(treeId) : undefined;
-  return tree && { tree, node: tree.node(Number(id)) };
+  if (head?.user !== bot) return undefined;
+  const [owner = "", kind, id] = String(head.metadata?.event_payload?.key).split(" ");
+  // A status is older than its tree, and so is marked with the key that starts it.
+  const tree = await runtime.tree(kind ? owner : treeIdFor(owner));
+  return tree && { tree, node: kind === "question" ? tree.node(Number(id)) : tree.root };
 }
 
 interface Reply extends Address {

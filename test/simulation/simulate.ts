@@ -89,7 +89,9 @@ export async function simulate(seed: number) {
       await checkStory(world, services, cord.runtime!, story, billedMicros.get(story.goal));
     }
     const { github, slack } = services;
-    for (const violation of [...github.violations, ...slack.violations]) world.require(false, `refused: ${violation}`);
+    // After writes of unknown outcome, only Slack's refusal can tell Cord that a response URL is spent.
+    const avoidable = slack.violations.filter((each) => !/^response_url: (used|expired)_url/.test(each));
+    for (const violation of [...github.violations, ...avoidable]) world.require(false, `refused: ${violation}`);
     world.require(github.limitsHit.length === 0, `too fast: GitHub refused ${github.limitsHit.length} creations`);
   } catch (error) {
     onStray(error);

@@ -144,6 +144,44 @@ test("a deleted question and a deleted status are posted again while they matter
   expect(slack.render(again)).toContain("Answered by member");
 });
 
+test("a mention under an answer that Slack has yet to confirm is a follow-up", async () => {
+  const painting = gate();
+  const script = byNode({ root: [painting.hold(complete("Painted.")), complete("Fenced.")] });
+  const { slack, general, member, said, trees, claude } = await startCord(script);
+  await member.command(general, "/cord Paint the shed");
+  const status = await said(general, "Working");
+  // With its thread gone unnoticed, the answer lands in the channel.
+  slack.setDelivery("drop");
+  await member.delete(status);
+  slack.setDelivery("normal");
+  slack.failNext("chat.postMessage", "commit-then-500");
+  painting.open();
+  await member.mention(await said(general, "Painted."), "And the fence?");
+  await slack.until(() => claude.requests.length > 1);
+  expect(await trees()).toHaveLength(1);
+});
+
+test("a command under a new status that Slack has yet to confirm reaches its tree", async () => {
+  const { slack, general, member, said, asked, idle, trees } = await startCord(asking());
+  const { status } = await asked();
+  await idle();
+  slack.failNext("chat.postMessage", "commit-then-500");
+  await member.delete(status);
+  await member.mention(await said(general, "Waiting for an answer"), "stop");
+  await idle();
+  expect((await trees()).map(({ root }) => root.state)).toEqual(["cancelled"]);
+});
+
+test("a reply that Slack refuses is not sent again", async () => {
+  const { slack, general, member, idle, skip } = await startCord(asking());
+  slack.failNext("response_url", { status: 500 });
+  slack.failNext("response_url", { status: 404 });
+  await member.command(general, "/cord help");
+  await idle();
+  for (const ms of [MINUTE_MS, 20 * MINUTE_MS]) await skip(ms);
+  expect(slack.calls.filter(({ method }) => method === "response_url")).toHaveLength(2);
+});
+
 test.each([{ archived: true }, { botIsMember: false }])("with %j, the tree stops spending", async (change) => {
   const slow = gate();
   const script = byNode({
