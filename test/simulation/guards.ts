@@ -41,7 +41,16 @@ const GUARDS: [name: string, file: string, from: string, to: string, command: st
 
 for (const [name, file, from, to, command] of GUARDS.filter(([name]) => name.includes(process.argv[2] ?? ""))) {
   const copy = mkdtempSync(join(tmpdir(), "cord-guard-"));
-  for (const path of ["src", "test", "docs", "app.yml", "package.json", "vitest.config.ts"]) {
+  for (const path of [
+    "src",
+    "test",
+    "docs",
+    "app.yml",
+    "build.js",
+    "package.json",
+    "package-lock.json",
+    "vitest.config.ts",
+  ]) {
     cpSync(join(PROJECT, path), join(copy, path), { recursive: true });
   }
   symlinkSync(join(PROJECT, "node_modules"), join(copy, "node_modules"));
@@ -52,7 +61,7 @@ for (const [name, file, from, to, command] of GUARDS.filter(([name]) => name.inc
   const env = { PATH: process.env.PATH, NO_COLOR: "1" };
   const { stdout, stderr } = spawnSync(process.execPath, command, { cwd: copy, env, encoding: "utf8" });
   const [finding] = /^(?:Seed \d+|AssertionError): .*/m.exec(stdout + stderr) ?? [];
-  console.log(`Broken: ${name}\n  ${finding ?? "NOTHING NOTICED"}`);
+  console.log(`Broken: ${name}\n  ${finding ?? `NOTHING NOTICED\n${stderr}`}`);
   if (!finding) process.exitCode = 1;
   rmSync(copy, { recursive: true });
 }
